@@ -1,0 +1,1 @@
+"""Density estimators: the engines under every method."""

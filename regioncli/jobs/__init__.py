@@ -1,0 +1,1 @@
+"""Batches: pair inputs, plan, run in parallel, resume."""

@@ -1,0 +1,1 @@
+"""Refining rough masks."""

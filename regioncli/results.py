@@ -1,0 +1,68 @@
+"""What the algorithms return."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A rectangle of values placed in an image; everything outside it is zero."""
+
+    top: int
+    left: int
+    values: np.ndarray
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        height, width = self.values.shape[:2]
+        return slice(self.top, self.top + height), slice(self.left, self.left + width)
+
+
+@dataclass(frozen=True)
+class MaskResult:
+    """A result that `np.asarray` reads as its mask."""
+
+    mask: np.ndarray
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.mask, dtype=dtype, copy=copy)
+
+
+@dataclass(frozen=True)
+class Refinement(MaskResult):
+    """`mask` has the dtype and ids given, or is boolean for probabilities.
+
+    `confidence`, from 0 to 1, needs no truth. `probability` is (height, width) uint8: 255 times the chance that a
+    pixel is not background.
+    """
+
+    confidence: float
+    probability: np.ndarray
+
+
+@dataclass(frozen=True)
+class RefinedObject:
+    """One object refined by itself. `probability` holds uint8 values; 128 and above is the object."""
+
+    probability: Patch
+    confidence: float
+
+
+@dataclass(frozen=True)
+class ObjectState:
+    """One object in one frame. `divergence` is the kNN-KL divergence from the reference, None while lost."""
+
+    id: int
+    lost: bool
+    confidence: float
+    divergence: float | None
+
+
+@dataclass(frozen=True)
+class TrackedFrame(MaskResult):
+    """`mask` has the dtype and ids of the reference mask; `probability` is as in `Refinement`."""
+
+    objects: tuple[ObjectState, ...]
+    probability: np.ndarray

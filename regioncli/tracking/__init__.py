@@ -1,0 +1,1 @@
+"""Following regions through frames."""
