@@ -1,13 +1,28 @@
 """Settings of `refine`, by method."""
 
+import math
 from dataclasses import dataclass
+from numbers import Integral, Real
 
+from regioncli.settings import require
 from regioncli.settings.adaptive import AdaptiveSettings
+
+KERNELS = ("uniform", "gaussian")
+SWEEPS = ("together", "in-place")
+
+
+def require_count(name: str, value: object) -> None:
+    """Refuse anything but a whole number from 1 up."""
+    require(isinstance(value, Integral) and int(value) >= 1, name, value, "a whole number of 1 or more")
+
+
+def _require_positive(name: str, value: object) -> None:
+    require(isinstance(value, Real) and 0 < float(value) < math.inf, name, value, "a finite number above 0")
 
 
 @dataclass(frozen=True)
 class KdeSettings:
-    """The first paper's rule."""
+    """The first paper's rule. Bandwidths are in pixels and in levels of 0 to 255; larger ones smooth more."""
 
     spatial_bandwidth: float = 32.0
     color_bandwidth: float = 16.0
@@ -16,12 +31,22 @@ class KdeSettings:
     color_kernel: str = "gaussian"
     sweep: str = "together"
 
+    def __post_init__(self) -> None:
+        _require_positive("spatial_bandwidth", self.spatial_bandwidth)
+        _require_positive("color_bandwidth", self.color_bandwidth)
+        require_count("iterations", self.iterations)
+        for name, choices in (("spatial_kernel", KERNELS), ("color_kernel", KERNELS), ("sweep", SWEEPS)):
+            require(getattr(self, name) in choices, name, getattr(self, name), " or ".join(choices))
+
 
 @dataclass(frozen=True)
 class GmmSettings:
     """A global colour mixture for each class."""
 
     components: int = 10
+
+    def __post_init__(self) -> None:
+        require_count("components", self.components)
 
 
 @dataclass(frozen=True)

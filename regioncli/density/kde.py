@@ -1,0 +1,179 @@
+"""The joint density of position, colour and label of Takeshima, Ida and Kaneko (2007), equations 2 to 6.
+
+Constant factors are left out, since only the largest density matters: a pixel votes for itself with weight 1.
+`JointDensity.weights` is the definition, in float64. `Tally` gets the same sums for a tile at once, as matrix
+products, together with a bound on their rounding error, so that the caller knows when to ask the definition.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from regioncli.settings.refine import KdeSettings
+
+TILE = 16
+GAUSSIAN_REACH = 6  # bandwidths; the kernel has 1.5e-8 of its mass beyond
+
+_VOTERS_AT_ONCE = 384  # keeps a tile's weights in the processor's cache
+_FEW_LABELS = 12
+_LOWEST_EXPONENT = -60.0  # as good as zero, and clear of the slow arithmetic of underflow
+_SHARPEST_BANDWIDTH = 0.01  # on whole numbers, every narrower kernel gives the same weights
+_SUMMING_ERROR = 2e-5  # of cv2.exp and of float32 sums
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Equation 2 (uniform) or 3 (Gaussian), on points with whole-number coordinates."""
+
+    uniform: bool
+    bandwidth: float
+
+    def __call__(self, squared_distance: np.ndarray) -> np.ndarray:
+        if self.uniform:
+            return (squared_distance < self.bandwidth**2).astype(np.float64)
+        return np.exp(-squared_distance / (2 * self.bandwidth**2))
+
+    def exponents(self, lifted: np.ndarray) -> np.ndarray:
+        """The matrix that turns other lifted points into their log-weights at these.
+
+        The uniform kernel's are far above zero inside it and far below outside, to be capped by the caller.
+        """
+        offset, scale = (math.ceil(self.bandwidth**2) - 0.5, 256) if self.uniform else (0, 0.5 / self.bandwidth**2)
+        form = lifted * (2 * scale)
+        form[-2] = -scale
+        form[-1] = (offset - lifted[-2]) * scale
+        return form
+
+    def rounding(self, largest_square: float, dtype: type) -> float:
+        """The relative error of a weight between points whose squared lengths are at most `largest_square`."""
+        error = 4 * largest_square * float(np.finfo(dtype).eps)
+        return float(error > 0.5) if self.uniform else error / self.bandwidth**2
+
+
+def _lift(points: np.ndarray, centre: float, dtype: type) -> np.ndarray:
+    """Append squared length and 1 to (dimensions, n) points: squared distances are linear in these."""
+    lifted: np.ndarray = np.empty((len(points) + 2, points.shape[1]), dtype)
+    centred = np.subtract(points, centre, out=lifted[:-2], dtype=dtype)
+    np.einsum("ij,ij->j", centred, centred, out=lifted[-2])
+    lifted[-1] = 1
+    return lifted
+
+
+class JointDensity:
+    """The kernels on one (height, width, bands) uint8 image. Pixels where `votes` is false have no weight.
+
+    All maps are padded (see `pad`), so that every tile and every pixel has a whole window.
+    """
+
+    def __init__(self, levels: np.ndarray, votes: np.ndarray, settings: KdeSettings) -> None:
+        self.space, self.color = (
+            Kernel(kind == "uniform", min(max(bandwidth, _SHARPEST_BANDWIDTH), 1e12))
+            for kind, bandwidth in (
+                (settings.spatial_kernel, settings.spatial_bandwidth),
+                (settings.color_kernel, settings.color_bandwidth),
+            )
+        )
+        radius = self.space.bandwidth * (1 if self.space.uniform else GAUSSIAN_REACH)
+        self.shape = votes.shape
+        self.reach = min(math.ceil(radius), max(self.shape)) - 1
+        self.votes = self.pad(votes)
+        self.planes = np.stack([self.pad(band) for band in np.moveaxis(levels, 2, 0)])
+
+        squares = np.arange(-self.reach, self.reach + 1) ** 2
+        self._by_offset = self.space(squares[:, None] + squares) * (squares[:, None] + squares < radius**2)
+        self._by_color_distance = self.color(np.arange(len(self.planes) * 255**2 + 1))
+
+        def rounding(dtype: type) -> float:
+            in_space = self.space.rounding(2 * (self.reach + TILE / 2) ** 2, dtype)
+            return _SUMMING_ERROR + in_space + self.color.rounding(len(self.planes) * 128**2, dtype)
+
+        self.dtype = np.float32 if rounding(np.float32) < 2e-3 else np.float64
+        self.rounding = rounding(self.dtype)
+
+        along = np.arange(-self.reach, TILE + self.reach)
+        gaps = (along - along.clip(0, TILE - 1)) ** 2
+        self.within_reach = gaps[:, None] + gaps < radius**2
+        rows, columns = np.indices(self.within_reach.shape).reshape(2, -1)
+        self._offsets = rows * self.votes.shape[1] + columns
+        self._positions = _lift(np.stack([rows, columns]), self.reach + TILE // 2, self.dtype)
+        tile = np.indices((TILE, TILE)).reshape(2, -1)
+        self._space_form = self.space.exponents(_lift(tile, TILE // 2, self.dtype))
+
+    def pad(self, values: np.ndarray) -> np.ndarray:
+        """Surround a map by the kernel's reach, and fill it up to whole tiles."""
+        return np.pad(values, [(self.reach, self.reach + -side % TILE) for side in self.shape])
+
+    def square(self, top: int, left: int, side: int) -> tuple[slice, slice]:
+        """Where a square of the image lies in a padded map."""
+        top, left = top + self.reach, left + self.reach
+        return slice(top, top + side), slice(left, left + side)
+
+    def window(self, top: int, left: int, side: int) -> tuple[slice, slice]:
+        """The same square with all that is within its reach."""
+        return self.square(top - self.reach, left - self.reach, side + 2 * self.reach)
+
+    def weights(self, row: int, column: int) -> np.ndarray:
+        """Equation 4: the weight at one pixel of each pixel in its window."""
+        window = self.window(row, column, 1)
+        colors = self.planes[:, *window].astype(np.int32)
+        colors -= self.planes[:, *self.square(row, column, 1)]
+        weights = self._by_color_distance.take(np.einsum("bij,bij->ij", colors, colors))
+        weights *= self._by_offset
+        weights *= self.votes[window]
+        return weights
+
+    def add_votes(self, sums: np.ndarray, top: int, left: int, voters: np.ndarray, ballots: np.ndarray) -> None:
+        """Add `ballots @ weights` to a tile's (rows, pixels) sums. `voters` index its flattened window."""
+        colors = self.planes[:, *self.square(top, left, TILE)].reshape(len(self.planes), -1)
+        color_form = self.color.exponents(_lift(colors, 128, self.dtype))
+        in_image = self._offsets.take(voters) + (top * self.votes.shape[1] + left)
+        colors = _lift(self.planes.reshape(len(self.planes), -1).take(in_image, axis=1), 128, self.dtype).T
+        positions = self._positions.take(voters, axis=1).T
+        combine = np.minimum if self.space.uniform or self.color.uniform else np.add
+        for start in range(0, len(voters), _VOTERS_AT_ONCE):
+            some = slice(start, start + _VOTERS_AT_ONCE)
+            weights = colors[some] @ color_form
+            combine(weights, positions[some] @ self._space_form, out=weights)
+            cv2.exp(weights.clip(_LOWEST_EXPONENT, 0, out=weights), weights)
+            rows = np.flatnonzero(ballots[:, some].any(axis=1)) if len(ballots) > _FEW_LABELS else slice(None)
+            sums[rows] += ballots[rows, some] @ weights
+
+
+class Tally:
+    """Equation 5 at the pixels of one tile, for the labels within its reach alone."""
+
+    def __init__(self, density: JointDensity, top: int, left: int, dtype: np.dtype) -> None:
+        self._density, self._top, self._left = density, top, left
+        self.labels = np.empty(0, dtype)
+        # The last row sums every weight that was ever added or moved: rounding errors grow with it.
+        self._sums = np.zeros((1, TILE * TILE), density.dtype)
+
+    @property
+    def densities(self) -> np.ndarray:
+        """(labels, pixels), in the order of the ascending `labels`."""
+        return self._sums[:-1]
+
+    @property
+    def tolerance(self) -> np.ndarray:
+        """For each pixel, the gap below which the order of two densities is not certain."""
+        space = self._density.space
+        cut_off = 0 if space.uniform else 1e-6 * min(space.bandwidth, self._density.reach) ** 2
+        return self._sums[-1] * (2 * self._density.rounding) + cut_off
+
+    def cast(self, voters: np.ndarray, labels: np.ndarray, former: np.ndarray | None = None) -> None:
+        """Count `voters` for their `labels`, and no longer for their `former` ones."""
+        rows = self.labels.searchsorted(labels)
+        if not len(self.labels) or (self.labels.take(rows, mode="clip") != labels).any():
+            known, sums = self.labels, self._sums
+            self.labels = np.union1d(known, labels)
+            self._sums = np.zeros((len(self.labels) + 1, TILE * TILE), sums.dtype)
+            self._sums[np.append(self.labels.searchsorted(known), -1)] = sums
+            rows = self.labels.searchsorted(labels)
+        ballots = np.zeros((len(self._sums), len(voters)), self._sums.dtype)
+        each = np.arange(len(voters))
+        ballots[rows, each] = ballots[-1] = 1
+        if former is not None:
+            ballots[self.labels.searchsorted(former), each] = -1
+        self._density.add_votes(self._sums, self._top, self._left, voters, ballots)

@@ -1,0 +1,151 @@
+"""The rule of Takeshima, Ida and Kaneko (2007): each pixel takes the label of highest joint density."""
+
+import itertools
+
+import numpy as np
+
+from regioncli.bands import to_levels
+from regioncli.density.kde import TILE, JointDensity, Tally
+from regioncli.refining.ranks import rank_ids
+from regioncli.settings.refine import KdeSettings
+
+_TALLY_BYTES = 768 << 20
+_SURE_LEAD = 1e-7
+
+
+def refine_by_kde(
+    image: np.ndarray, labels: np.ndarray, settings: KdeSettings, frozen: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Apply equation 7 to a (height, width) map of any ids, `settings.iterations` times.
+
+    `frozen` marks pixels that neither vote nor change. A tie keeps the pixel's label, or else goes to the lowest id.
+    Returns the new labels and, as float32, the share of the density that each holds at its pixel.
+    """
+    ids, ranks = rank_ids(labels)
+    density = JointDensity(to_levels(image), np.ones(labels.shape, bool) if frozen is None else ~frozen, settings)
+    sweep = _sweep_together if settings.sweep == "together" else _sweep_in_place
+    ranks, support = sweep(density, density.pad(ranks), settings.iterations)
+    inside = tuple(slice(density.reach, density.reach + side) for side in labels.shape)
+    return ids[ranks[inside]], np.where(density.votes[inside], support[inside].clip(0, 1), np.float32(1))
+
+
+def choose_label(weights: np.ndarray, labels: np.ndarray, current: int) -> tuple[int, float]:
+    """Equation 7 at one pixel, from its window: the label, and its lead over the next best."""
+    lowest = int(labels.min())
+    densities = np.bincount((labels - lowest).ravel(), weights.ravel(), minlength=2)
+    best = int(densities.argmax())
+    if densities[current - lowest] == densities[best]:
+        best = current - lowest
+    highest, densities[best] = densities[best], 0
+    return best + lowest, highest - densities.max()
+
+
+def _count(density: JointDensity, labels: np.ndarray, top: int, left: int) -> Tally | None:
+    """Tally a tile afresh. Where one label has all the votes there is nothing to count."""
+    window = density.window(top, left, TILE)
+    voters = np.flatnonzero(density.votes[window] & density.within_reach)
+    choices = labels[window].take(voters)
+    if not len(voters) or choices.min() == choices.max():
+        return None
+    tally = Tally(density, top, left, labels.dtype)
+    tally.cast(voters, choices)
+    return tally
+
+
+def _elect(density: JointDensity, tally: Tally, labels: np.ndarray, top: int, left: int) -> tuple[np.ndarray, ...]:
+    """A tile's winners and their support. What rounding leaves in doubt is counted again exactly."""
+    tile = density.square(top, left, TILE)
+    densities = tally.densities
+    highest = densities.max(axis=0)
+    contenders = densities >= highest - tally.tolerance
+    votes = density.votes[tile]
+    winners = np.where(votes, tally.labels.take(contenders.argmax(axis=0)).reshape(TILE, TILE), labels[tile])
+    if np.count_nonzero(contenders) > TILE * TILE:
+        for y, x in np.argwhere(votes & (contenders.sum(axis=0) > 1).reshape(TILE, TILE)).tolist():
+            around = labels[density.window(top + y, left + x, 1)]
+            winners[y, x], _ = choose_label(density.weights(top + y, left + x), around, int(labels[tile][y, x]))
+    return winners, (highest / np.maximum(densities.sum(axis=0), 1)).reshape(TILE, TILE)
+
+
+def _sweep_together(density: JointDensity, labels: np.ndarray, passes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Update all pixels of a pass at once. After the first pass, only pixels that changed move their votes.
+
+    Each pass follows the one before it down the image, just out of its reach, so that tallies are held for a band
+    of the image and never for all of it.
+    """
+    maps = [labels, labels.copy(), labels.copy()]
+    support = np.ones(labels.shape, np.float32)
+    tallies: dict[tuple[int, int], Tally] = {}
+    room = _TALLY_BYTES
+
+    def visit(top: int, left: int, turn: int) -> None:
+        nonlocal room
+        former, current, following = (maps[(turn + step) % 3] for step in (-1, 0, 1))
+        tally = tallies.pop((top, left), None)
+        room += tally.densities.nbytes if tally else 0
+        window, tile = density.window(top, left, TILE), density.square(top, left, TILE)
+        moved = np.flatnonzero((current[window] != former[window]) & density.within_reach) if turn else np.arange(0)
+        if len(moved) or not turn:
+            if tally:
+                tally.cast(moved, current[window].take(moved), former[window].take(moved))
+            tally = tally or _count(density, current, top, left)
+            following[tile], support[tile] = _elect(density, tally, current, top, left) if tally else (current[tile], 1)
+        else:
+            following[tile] = current[tile]
+        if tally and turn < passes - 1 and room > 0:
+            tallies[top, left] = tally
+            room -= tally.densities.nbytes
+
+    height, width = density.shape
+    lag = TILE * max(1, -(-density.reach // TILE))
+    for front in itertools.count(0, TILE):
+        for turn in range(max(0, (front - height) // lag + 1), min(passes, front // lag + 1)):
+            top = front - turn * lag
+            for left in range(0, width, TILE):
+                visit(top, left, turn)
+            if top + TILE >= height and (turn == passes - 1 or _settled(maps)):
+                return maps[(turn + 1) % 3], support
+    raise AssertionError("the last pass always returns")
+
+
+def _settled(maps: list[np.ndarray]) -> bool:
+    return all(np.array_equal(maps[0], other) for other in maps[1:])
+
+
+def _standing(density: JointDensity, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel's present label: a lower bound on its lead over every other, and its share of the density."""
+    leads, support = np.ones(labels.shape), np.ones(labels.shape, np.float32)
+    for top, left in itertools.product(*(range(0, side, TILE) for side in density.shape)):
+        if tally := _count(density, labels, top, left):
+            tile = density.square(top, left, TILE)
+            is_own = tally.labels[:, None] == labels[tile].ravel()
+            own, others = (tally.densities * is_own).sum(axis=0), tally.densities * ~is_own
+            leads[tile] = (own - others.max(axis=0) - tally.tolerance).reshape(TILE, TILE)
+            support[tile] = (own / np.maximum(own + others.sum(axis=0), 1)).reshape(TILE, TILE)
+    leads[~density.votes] = np.inf
+    return leads, support
+
+
+def _sweep_in_place(density: JointDensity, labels: np.ndarray, passes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The paper's steps 1 to 3, in raster order. A pixel is counted only once changes may have used up its lead."""
+    leads, _ = _standing(density, labels)
+    reach = density.reach
+    for _ in range(passes):
+        before = labels.copy()
+        for row in range(density.shape[0]):
+            column, line = 0, leads[row + reach, reach:]
+            while len(in_doubt := np.flatnonzero(line[column:] < _SURE_LEAD)):
+                column += int(in_doubt[0])
+                window, weights = density.window(row, column, 1), density.weights(row, column)
+                around = labels[window]
+                former = int(around[reach, reach])
+                chosen, lead = choose_label(weights, around, former)
+                if chosen != former:
+                    # Weights are symmetric: this is what the change means to each neighbour, at worst.
+                    leads[window] += weights * (2 * (around == chosen) - 1 - (around == former))
+                    around[reach, reach] = chosen
+                line[column] = lead
+                column += 1
+        if np.array_equal(before, labels):
+            break
+    return labels, _standing(density, labels)[1]
