@@ -1,0 +1,1 @@
+"""COCO, YOLO, labelme and CVAT. `documents` opens and encodes files; `objects` reads and redraws what is in them."""

@@ -1,0 +1,100 @@
+"""Run lengths, and polygons filled by each library's own rule."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+from pycocotools import mask as coco_mask
+
+from regioncli.files.annotations.model import Size
+from regioncli.files.annotations.patches import NOTHING, cropped
+from regioncli.results import Patch
+
+_FARTHEST_IMAGE_SIDES = 10
+
+
+def checked_points(numbers: Any, size: Size, at_least: int = 3) -> np.ndarray:
+    """Coordinates as (count, 2) x and y. Rasterisers take time and memory by their magnitude, so that is bounded."""
+    flat = np.asarray(numbers, float).ravel()
+    if flat.size % 2 or flat.size < 2 * at_least:
+        raise ValueError(f"it has {flat.size} coordinates, where {at_least} or more x, y pairs are needed")
+    if not np.abs(flat).max() <= _FARTHEST_IMAGE_SIDES * max(size):
+        raise ValueError(f"the coordinate {flat[np.abs(flat).argmax()]:g} is nowhere near the image")
+    return flat.reshape(-1, 2)
+
+
+def box_corners(left: float, top: float, right: float, bottom: float) -> np.ndarray:
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], float)
+
+
+def polygons_to_rle(polygons: Sequence[Any], size: Size) -> dict[str, Any]:
+    checked = [checked_points(polygon, size).ravel().tolist() for polygon in polygons]
+    return coco_mask.merge(coco_mask.frPyObjects(checked, *size))
+
+
+def fill_polygons(polygons: Sequence[Any], size: Size) -> Patch:
+    """To pycocotools, a pixel is inside when its centre is."""
+    return columns_to_patch(unpack_counts(polygons_to_rle(polygons, size)["counts"]), size)
+
+
+def draw_with_pillow(figure: str, points: np.ndarray, size: Size) -> Patch:
+    """Pillow truncates coordinates to pixel indices, and a figure includes its outline."""
+    points = points.astype(int)
+    corner, end = points.min(axis=0).clip(0, size[::-1]), (points.max(axis=0) + 1).clip(0, size[::-1])
+    canvas = Image.new("L", tuple(end - corner))
+    getattr(ImageDraw.Draw(canvas), figure)((points - corner).ravel().tolist(), outline=1, fill=1)
+    return cropped(np.asarray(canvas), int(corner[1]), int(corner[0]))
+
+
+def unpack_counts(packed: bytes) -> np.ndarray:
+    """COCO's compressed run lengths. pycocotools only decodes them to a whole image, and trusts their sum."""
+    codes = np.frombuffer(packed, np.uint8).astype(np.int64) - 48
+    if not codes.size or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
+        raise ValueError("its compressed run lengths are damaged")
+    last = np.flatnonzero(codes & 32 == 0)
+    first = np.r_[0, last[:-1] + 1]
+    digits = codes & 31
+    digits[last] -= 2 * (digits[last] & 16)  # five bits a character, the last of them signed
+    counts = np.add.reduceat(digits << 5 * (np.arange(codes.size) - np.repeat(first, last - first + 1)), first)
+    counts[1::2], counts[2::2] = counts[1::2].cumsum(), counts[2::2].cumsum()
+    return counts
+
+
+def checked_counts(counts: Any, pixels: int) -> np.ndarray:
+    counts = np.asarray(counts, np.int64)
+    if counts.ndim != 1 or counts.sum() != pixels or not 0 <= counts.min() <= counts.max() <= pixels:
+        raise ValueError(f"its run lengths add up to {counts.sum()}, not to {pixels} pixels, or one is negative")
+    return counts
+
+
+def expand_runs(counts: np.ndarray) -> np.ndarray:
+    return np.repeat(np.arange(counts.size) % 2 == 1, counts)
+
+
+def count_runs(flat: np.ndarray) -> np.ndarray:
+    """The lengths of alternating runs, background first."""
+    return np.diff(np.r_[0, np.flatnonzero(np.diff(flat, prepend=False)), flat.size])
+
+
+def columns_to_patch(counts: Any, size: Size) -> Patch:
+    """Decode column-major runs, skipping the empty columns on either side."""
+    height = size[0]
+    counts = checked_counts(counts, height * size[1])
+    counts = counts[: counts.size // 2 * 2].copy()
+    if not counts.size:
+        return NOTHING
+    left, counts[0] = divmod(int(counts[0]), height)
+    return cropped(expand_runs(np.r_[counts, -counts.sum() % height]).reshape(-1, height).T, 0, left)
+
+
+def patch_to_columns(patch: Patch, size: Size) -> list[int]:
+    """Column-major runs over the whole image."""
+    rows, columns = patch.window
+    strip = np.zeros((patch.values.shape[1], size[0]), bool)
+    strip[:, rows] = patch.values.T
+    counts = count_runs(strip.ravel()).tolist()
+    counts[0] += columns.start * size[0]
+    if after := (size[1] - columns.stop) * size[0]:
+        counts.append(after + (counts.pop() if len(counts) % 2 else 0))
+    return counts
