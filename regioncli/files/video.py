@@ -1,0 +1,153 @@
+"""Read video files by frame number, either way, in bounded memory; write previews that play in a browser."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from itertools import pairwise
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from regioncli.errors import InputError
+
+USUAL_RATE = Fraction(25)
+_BACKWARD_PIXELS = 32_000_000  # held at once: about 48 MB as decoded
+_SMPTE_170M = 6  # the colour matrix that the encoder's input is converted with
+
+
+class Video:
+    """A clip, decoded once on opening, because headers often miscount frames.
+
+    `seconds` has each frame's time from the first. `fault` says why the file ends early, if it does.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.fault: str | None = None
+        self._pixels = 1
+        with self._opened() as container:
+            stream = container.streams.video[0]
+            self.rate = stream.guessed_rate or stream.average_rate or USUAL_RATE
+            self._stamps = [frame.pts if frame else None for frame in self._decoded(container)]
+            tick = stream.time_base
+        if not self._stamps:
+            raise InputError(f"{path}: no frame of the video can be read; it is empty, damaged or cut short")
+        stamps = [stamp for stamp in self._stamps if stamp is not None]
+        is_timed = len(stamps) == len(self._stamps) and all(early < late for early, late in pairwise(stamps))
+        self._index_of = {stamp: index for index, stamp in enumerate(stamps)} if is_timed else {}
+        if is_timed and tick:
+            self.seconds = [float((stamp - stamps[0]) * tick) for stamp in stamps]
+        else:
+            self.seconds = [float(index / self.rate) for index in range(len(self._stamps))]
+
+    def __len__(self) -> int:
+        return len(self._stamps)
+
+    def read(self, indices: range) -> Iterator[np.ndarray | None]:
+        """Upright RGB frames, or None for one that is damaged. `indices` steps by 1 or -1."""
+        if indices.step > 0:
+            yield from map(_upright, self._run(indices))
+            return
+        length = max(2, _BACKWARD_PIXELS // self._pixels)
+        for start in range(0, len(indices), length):
+            held = list(self._run(indices[start : start + length][::-1]))
+            while held:
+                yield _upright(held.pop())
+
+    def _run(self, indices: range, may_seek: bool = True) -> Iterator[av.VideoFrame | None]:
+        if not indices:
+            return
+        seeking = may_seek and indices.start > 0 and bool(self._index_of)
+        wanted = indices.start
+        with self._opened() as container:
+            if seeking:
+                container.seek(self._stamps[wanted] or 0, stream=container.streams.video[0])
+            for count, frame in enumerate(self._decoded(container)):
+                index = self._index_of.get(frame.pts or 0, -1) if seeking and frame else -1 if seeking else count
+                if index > wanted:
+                    break
+                if index == wanted:
+                    yield frame
+                    if (wanted := wanted + 1) == indices.stop:
+                        return
+        if not seeking:
+            raise InputError(f"{self.path}: the video changed while it was being read; run again")
+        # Seeking may land past the frame asked for.
+        yield from self._run(range(wanted, indices.stop), may_seek=False)
+
+    @contextmanager
+    def _opened(self) -> Iterator[InputContainer]:
+        try:
+            with av.open(str(self.path.absolute()), metadata_errors="replace") as container:
+                if not container.streams.video or container.streams.video[0].codec_context is None:
+                    raise InputError(f"{self.path}: the file holds no video that can be decoded")
+                yield container
+        except av.FFmpegError as error:
+            raise InputError(
+                f"{self.path}: cannot be read as a video ({error.strerror}); it may be empty, damaged or cut short"
+            ) from error
+
+    def _decoded(self, container: InputContainer) -> Iterator[av.VideoFrame | None]:
+        stream = container.streams.video[0]
+        reached, is_whole = 0.0, True
+        try:
+            for packet in container.demux():
+                if packet.is_corrupt:
+                    is_whole = False
+                    break
+                if not packet.size:
+                    continue
+                stamp = packet.dts if packet.pts is None else packet.pts
+                if stamp is not None:
+                    reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+                if packet.stream.index == stream.index:
+                    yield from self._frames_of(stream, packet)
+        except av.FFmpegError:
+            is_whole = False
+        declared = _declared_seconds(container)
+        if is_whole and declared - reached <= max(1.5 / self.rate, 0.1):
+            yield from self._frames_of(stream, None)
+        else:
+            # The frames still inside the decoder may have lost their predecessors, and so their numbers.
+            whole = f" of {declared:.2f}" if declared > reached else ""
+            self.fault = f"{self.path}: the video is cut short, after {reached:.2f}{whole} seconds; copy it again"
+
+    def _frames_of(self, stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame] | list[None]:
+        try:
+            frames = stream.decode(packet)
+        except av.FFmpegError:
+            return [None]
+        self._pixels = max([self._pixels, *(frame.width * frame.height for frame in frames)])
+        return frames
+
+
+def _declared_seconds(container: InputContainer) -> float:
+    stream = container.streams.video[0]
+    if container.format.name == "avi":  # FFmpeg shortens the duration of a cut AVI to match
+        return float(stream.frames * (stream.time_base or 0))
+    return (container.duration or 0) / av.time_base
+
+
+def _upright(frame: av.VideoFrame | None) -> np.ndarray | None:
+    if frame is None:
+        return None
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
+
+
+@contextmanager
+def mp4_writer(path: Path, rate: Fraction, shape: tuple[int, int]) -> Iterator[Callable[[np.ndarray], None]]:
+    """Give a function that appends an RGB frame of `shape`. Odd sides gain a pixel, as browsers' H.264 needs."""
+    margins = [(0, shape[0] % 2), (0, shape[1] % 2), (0, 0)]
+    with av.open(str(path.absolute()), "w", format="mp4", options={"movflags": "+faststart"}) as container:
+        stream = container.add_stream("libx264", rate.limit_denominator(1001), {"preset": "superfast", "crf": "21"})
+        stream.height, stream.width = (side + side % 2 for side in shape)
+        stream.pix_fmt = "yuv420p"
+        stream.codec_context.colorspace = _SMPTE_170M
+
+        def append(image: np.ndarray) -> None:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.pad(image, margins, "edge"), format="rgb24")))
+
+        yield append
+        container.mux(stream.encode())

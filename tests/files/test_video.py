@@ -1,0 +1,77 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from regioncli.errors import InputError
+from regioncli.files import video
+from regioncli.files.video import Video, mp4_writer
+from tests.files.clips import number_of, numbered, write_clip
+
+KINDS = [(".mp4", None), (".mov", None), (".avi", None), (".webm", None), (".avi", "libx264"), (".avi", "mpeg4")]
+
+
+@pytest.mark.parametrize(("suffix", "codec"), KINDS)
+def test_any_run_of_frames_reads_both_ways(tmp_path, monkeypatch, suffix, codec):
+    monkeypatch.setattr(video, "_BACKWARD_PIXELS", 4 * 48 * 64)
+    clip = Video(write_clip(tmp_path / f"clip{suffix}", numbered(30), codec=codec))
+    assert (len(clip), clip.rate, clip.fault) == (30, 10, None)
+    assert clip.seconds == pytest.approx(np.arange(30) / 10)
+    for indices in (range(30), range(13, 22), range(29, -1, -1), range(17, 5, -1), range(4, 4)):
+        assert [number_of(image) for image in clip.read(indices)] == list(indices)
+    assert clip.fault is None
+
+
+def test_uneven_frame_times_are_kept(tmp_path):
+    clip = Video(write_clip(tmp_path / "clip.webm", numbered(4), stamps=[0, 1, 5, 6]))
+    assert clip.seconds == pytest.approx([0, 0.1, 0.5, 0.6])
+
+
+@pytest.mark.skipif(not hasattr(av.VideoStream, "set_display_rotation"), reason="this PyAV cannot write a rotation")
+@pytest.mark.parametrize(("turn", "shape", "corner"), [(90, (64, 48), (-1, 0)), (-90, (64, 48), (0, -1))])
+def test_rotation_is_applied(tmp_path, turn, shape, corner):
+    stored = np.zeros((48, 64, 3), np.uint8)
+    stored[:16, :16] = 255
+    (shown,) = Video(write_clip(tmp_path / "clip.mov", [stored], turn=turn)).read(range(1))
+    assert shown.shape[:2] == shape
+    assert shown[corner].min() > 240
+
+
+@pytest.mark.parametrize(("suffix", "codec"), KINDS)
+@pytest.mark.parametrize("share", [0.5, 0.85])
+def test_a_file_cut_short_says_so_and_keeps_its_first_frames(tmp_path, suffix, codec, share):
+    path = write_clip(tmp_path / f"clip{suffix}", numbered(30), codec=codec)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
+    clip = Video(path)
+    assert "cut short" in clip.fault
+    assert 3 < len(clip) < 30
+    assert [number_of(image) for image in clip.read(range(len(clip)))] == list(range(len(clip)))
+
+
+def test_a_damaged_frame_keeps_its_place(tmp_path):
+    path = write_clip(tmp_path / "clip.avi", numbered(8))
+    with av.open(str(path)) as container:
+        packet = bytes(list(container.demux())[3])
+    path.write_bytes(path.read_bytes().replace(packet, bytes(len(packet))))
+    numbers = [None if image is None else number_of(image) for image in Video(path).read(range(7, -1, -1))]
+    assert numbers == [7, 6, 5, 4, None, 2, 1, 0]
+
+
+@pytest.mark.parametrize("content", [b"", b"not a video"])
+def test_a_file_without_video_is_named(tmp_path, content):
+    (tmp_path / "clip.mp4").write_bytes(content)
+    with pytest.raises(InputError, match=r"clip\.mp4"):
+        Video(tmp_path / "clip.mp4")
+
+
+def test_a_preview_is_h264_that_streams_at_the_rate_given(tmp_path):
+    path = tmp_path / "preview"
+    with mp4_writer(path, Fraction(30000, 1001), (47, 63)) as append:
+        for image in numbered(5):
+            append(image[:47, :63])
+    with av.open(str(path)) as container:
+        stream = container.streams.video[0]
+        assert (stream.name, stream.pix_fmt, stream.average_rate) == ("h264", "yuv420p", Fraction(30000, 1001))
+    assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
+    assert [number_of(image) for image in Video(path).read(range(5))] == [0, 1, 2, 3, 4]
