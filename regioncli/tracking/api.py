@@ -1,0 +1,97 @@
+"""Follow regions through frames."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from regioncli.errors import InputError, UsageError
+from regioncli.results import TrackedFrame
+from regioncli.settings import choose
+from regioncli.settings.track import METHODS
+from regioncli.tracking.course import Course, Frame, Leg
+from regioncli.tracking.spool import Spool
+
+
+def track_roi(
+    frames: Iterable[np.ndarray],
+    mask: np.ndarray | Mapping[int, np.ndarray],
+    *,
+    method: str = "adaptive",
+    reference: int | np.ndarray | None = None,
+    **options: Any,
+) -> Iterator[TrackedFrame]:
+    """Yield a result for each frame, in order, the reference's too.
+
+    `frames` are (height, width[, bands]) arrays of one size and any numeric type, read a few ahead of the results.
+    `mask` is boolean, ids (0 is background) or probabilities. It belongs to `reference`: the index of a frame (by
+    default the first), or an image from elsewhere. A mapping from frame indices to masks gives keyframes, each kept
+    exactly. Frames before a keyframe are tracked backward too; unless `frames` is a sequence, they wait in a temporary
+    file. `options` are the fields of `regioncli.settings.track.METHODS[method]`.
+    """
+    settings = choose(METHODS, method, options)
+    index, elsewhere = (reference or 0, None) if isinstance(reference, int | np.integer | None) else (0, reference)
+    if isinstance(mask, Mapping) and reference is not None:
+        raise UsageError("keyframes name their own frames; leave out the reference")
+    given = mask if isinstance(mask, Mapping) else {int(index): mask}
+    if min(given, default=0) < 0:
+        raise UsageError(f"there is no frame {min(given)}; frames count from 0")
+    masks = {index if elsewhere is None else -1: _regions(given[index]) for index in sorted(given)}
+    if not any(regions.any() for regions in masks.values()):
+        raise InputError("the reference mask is empty; mark the region to follow")
+    return _track(frames, masks, elsewhere, settings)
+
+
+def _regions(mask: np.ndarray) -> np.ndarray:
+    mask = np.asarray(mask)
+    return mask > 0.5 if mask.dtype.kind == "f" else mask
+
+
+def _track(
+    frames: Iterable[np.ndarray], masks: dict[int, np.ndarray], elsewhere: np.ndarray | None, settings: Any
+) -> Iterator[TrackedFrame]:
+    # Copies, because a camera or a decoder may fill one buffer again and again.
+    stream: Iterator[Frame] = enumerate(map(np.array, frames))
+    course = before = None
+    for index, mask in masks.items():
+        gap = range(before.index + 1 if before else 0, index)
+        with _set_aside(frames, islice(stream, len(gap)), gap.start) as image_at:
+            if (frame := next(stream, None)) is None:
+                raise InputError(f"the frames end before frame {max(index, 0)}, counting from 0, where the mask is")
+            course = course or Course(frame[1], settings)
+            key = course.keyframe(index, frame[1] if elsewhere is None else elsewhere, mask)
+            forward, backward = (
+                _in_levels(course, zip(run, map(image_at, run), strict=True)) for run in (gap, gap[::-1])
+            )
+            for (_, image), result in course.between(before, key, forward, backward) if gap else ():
+                yield course.publish(image, result)
+        if elsewhere is None:
+            yield course.publish(course.levels(frame[1]), key.result)
+        else:
+            stream = chain([frame], stream)
+        before = key
+    assert course and before
+    for (_, image), result in Leg(before, settings).follow(_in_levels(course, stream)):
+        yield course.publish(image, result)
+
+
+def _in_levels(course: Course, frames: Iterable[Frame]) -> Iterator[Frame]:
+    return ((index, course.levels(image)) for index, image in frames)
+
+
+@contextmanager
+def _set_aside(
+    frames: Iterable[np.ndarray], passing: Iterator[Frame], start: int
+) -> Iterator[Callable[[int], np.ndarray]]:
+    """Use up `passing`, the frames from `start` on, and give a function that fetches any of them again."""
+    if isinstance(frames, Sequence | np.ndarray):
+        deque(passing, maxlen=0)
+        yield frames.__getitem__
+        return
+    with closing(Spool(compress=False)) as spool:
+        for _, image in passing:
+            spool.append(image)
+        yield lambda index: spool[index - start][0]
