@@ -1,0 +1,58 @@
+"""How a mask was stored, so that its result is stored the same way."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regioncli.errors import InputError
+from regioncli.files.images import turn_back
+from regioncli.files.names import StrPath
+from regioncli.files.png import encode_png
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The default is plain grey in the ids' own dtype.
+
+    `colors` pairs sorted ids with the pixel that stands for each. `orientation` is undone on writing, for a mask that
+    came in its image's stored order. `container` is the suffix to use where PNG will not do.
+    """
+
+    dtype: np.dtype[Any] | None = None
+    bits: int | None = None
+    palette: np.ndarray | None = None
+    colors: tuple[np.ndarray, np.ndarray] | None = None
+    orientation: int = 1
+    geo: tuple[Any, ...] = ()
+    container: str = ".tif"
+
+
+def encode_mask(ids: np.ndarray, coding: Coding, choices: Sequence[StrPath]) -> tuple[str, bytes]:
+    """Encode upright `ids` for the best of the paths in `choices`. Returns that path and the bytes."""
+    pixels = _stored_pixels(turn_back(ids, coding.orientation), coding)
+    fits_png = pixels.dtype in (bool, np.uint8, np.uint16) and (coding.palette is None or len(coding.palette) == 256)
+    best = ".png" if fits_png and not coding.geo else ".tif" if coding.geo else coding.container
+    path = next((choice for choice in choices if str(choice).endswith(best)), choices[0])
+    suffix = Path(path).suffix.lower()
+    if suffix == ".png":
+        if not fits_png:
+            raise InputError(f"{path}: PNG cannot hold {pixels.dtype} ids; name a .tif or .npy file")
+        return str(path), encode_png(pixels, coding.palette, coding.bits)
+    if suffix == ".npy":
+        np.save(buffer := io.BytesIO(), pixels)
+        return str(path), buffer.getvalue()
+    from regioncli.files.tiff import encode_tiff
+
+    return str(path), encode_tiff(pixels, coding.palette, coding.geo)
+
+
+def _stored_pixels(ids: np.ndarray, coding: Coding) -> np.ndarray:
+    if coding.colors is not None:
+        known, pixels = coding.colors
+        bands = np.array_split(ids, ids.size // 2**20 + 1)  # positions take eight bytes a pixel
+        ids = np.concatenate([pixels.take(known.searchsorted(band), axis=0) for band in bands])
+    return ids if coding.dtype is None else ids.astype(coding.dtype, copy=False)

@@ -1,0 +1,54 @@
+"""Reading photographs and other images."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from regioncli.files.names import StrPath
+from regioncli.files.rasters import read_raster
+
+# For each EXIF orientation: whether to transpose the stored pixels, then which axes to reverse.
+_TURNS = {2: (False, (1,)), 3: (False, (0, 1)), 4: (False, (0,)), 5: (True, ()), 6: (True, (1,)), 7: (True, (0, 1)),
+          8: (True, (0,))}  # fmt: skip
+_CV2_FLIPS: dict[tuple[int, ...], int] = {(0,): 0, (1,): 1, (0, 1): -1}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`pixels` is upright, (height, width) or (height, width, bands), in the file's depth; colour is RGB.
+
+    `orientation` is the EXIF code that was applied, and `geo` holds a GeoTIFF's tags.
+    """
+
+    pixels: np.ndarray
+    path: StrPath = "the image"
+    orientation: int = 1
+    geo: tuple[Any, ...] = ()
+
+
+def read_image(path: StrPath) -> Picture:
+    raster = read_raster(path)
+    pixels = raster.pixels
+    if raster.palette is not None:
+        pixels = raster.palette.take(pixels, axis=0)
+    elif pixels.dtype == bool or raster.bits:
+        pixels = pixels.view(np.uint8) * np.uint8(255 // (2 ** (raster.bits or 1) - 1))
+    if pixels.shape[2:] in ((2,), (4,)) and pixels[..., -1].min() == pixels[..., -1].max():
+        pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]  # an opaque alpha band is no evidence
+    return Picture(turn_upright(pixels, raster.orientation), path, raster.orientation, raster.geo)
+
+
+def turn_upright(stored: np.ndarray, orientation: int) -> np.ndarray:
+    """Apply an EXIF orientation. The result is contiguous."""
+    transposed, reversed_axes = _TURNS.get(orientation, (False, ()))
+    if stored.dtype == np.uint8 and stored.shape[2:] in ((), (3,)):  # OpenCV turns photographs many times faster
+        stored = cv2.transpose(stored) if transposed else np.ascontiguousarray(stored)
+        return cv2.flip(stored, _CV2_FLIPS[reversed_axes]) if reversed_axes else stored
+    return np.ascontiguousarray(np.flip(stored.swapaxes(0, 1) if transposed else stored, reversed_axes))
+
+
+def turn_back(upright: np.ndarray, orientation: int) -> np.ndarray:
+    """Undo `turn_upright`."""
+    return turn_upright(upright, {6: 8, 8: 6}.get(orientation, orientation))

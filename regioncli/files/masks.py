@@ -1,0 +1,194 @@
+"""Reading masks in any coding, and laying them over their image."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from regioncli.errors import InputError
+from regioncli.files.codings import Coding
+from regioncli.files.images import Picture, turn_upright
+from regioncli.files.names import StrPath
+from regioncli.files.rasters import Raster, naming, read_raster
+from regioncli.mask_kinds import Reading, ambiguous, distinct, has_blended_edges, interpret, is_photograph
+from regioncli.settings.batch import MaskOptions
+
+VOID = 255
+_VOC_VOID_COLOR = [224, 224, 192, 255]
+_AUTOMATIC = MaskOptions()
+
+
+@dataclass(frozen=True)
+class Mask(Reading):
+    """A mask file, upright. `void` is an id to leave alone, and `description` tells a report how the file was read."""
+
+    coding: Coding = field(default_factory=Coding)
+    void: int | None = None
+    description: str = ""
+
+
+def read_mask(path: StrPath, over: Picture | None = None, options: MaskOptions = _AUTOMATIC) -> Mask:
+    """Read a mask and, given the image that it lies `over`, turn and scale it to fit."""
+    raster = read_raster(path)
+    with naming(path):
+        mask = _decode(replace(raster, pixels=turn_upright(raster.pixels, raster.orientation)), options.kind)
+        if options.ignore is not None and not mask.soft:
+            mask = replace(mask, void=options.ignore)
+        geo = raster.geo
+        if over is not None:
+            size = mask.values.shape
+            mask = _fit(mask, over, options.stretch)
+            geo = geo if geo and size == mask.values.shape else over.geo
+    coding = replace(mask.coding, geo=geo, container=".npy" if Path(path).suffix.lower() == ".npy" else ".tif")
+    void = "" if mask.void is None else f", void {mask.void}"
+    return replace(mask, coding=coding, description=f"{mask.kind} ({mask.description}){void}")
+
+
+def _mask(reading: Reading, stored_as: str, coding: Coding, void: int | None = None) -> Mask:
+    return Mask(reading.kind, reading.values, Coding() if reading.soft else coding, void, stored_as)
+
+
+def _decode(raster: Raster, kind: str) -> Mask:
+    pixels = raster.pixels
+    if raster.palette is not None:
+        return _decode_palette(pixels, raster.palette, kind)
+    if pixels.ndim == 3:
+        return _decode_bands(pixels, kind, raster.lossy)
+    bits = 1 if pixels.dtype == bool else raster.bits or 8 * pixels.itemsize
+    stored_as = "lossy grey" if raster.lossy else "float" if pixels.dtype.kind == "f" else f"{bits}-bit"
+    return _mask(interpret(pixels, kind, lossy=raster.lossy), stored_as, Coding(pixels.dtype, raster.bits))
+
+
+def _decode_palette(indices: np.ndarray, palette: np.ndarray, kind: str) -> Mask:
+    """Indices are ids, unless the palette only serves to pack a grey or transparent mask, as PNG optimisers do."""
+    indices = indices.view(np.uint8) if indices.dtype == bool else indices
+    used = distinct(indices)
+    colors, coding = palette[used], Coding(palette=palette)
+    grey = bool((colors[:, :3] == colors[:, :1]).all())
+    translucent = bool(((colors[:, 3] > 0) & (colors[:, 3] < 255)).any())
+    if kind != "ids" and (kind != "auto" or (len(used) > 2 and (grey or translucent))):
+        shades = palette[:, 3] if translucent else palette[:, :3].max(axis=1)
+        if (reading := interpret(shades[indices], kind)).soft:
+            return _mask(reading, "palette", coding)
+    if colors.tolist() == [[255, 255, 255, 255], [0, 0, 0, 255]] or (
+        len(used) == 2 and colors[1, 3] < colors[0, 3] == 255
+    ):
+        swapped = replace(
+            coding, colors=(np.array([0, 255], np.uint8), used[::-1])
+        )  # black or clear is background at any index
+        return _mask(Reading("binary", (indices == used[0]) * np.uint8(255)), "palette", swapped)
+    plain_grey = grey and bool((colors[:, 0] == used).all())
+    is_void = VOID in used and not plain_grey and (used.tolist() != [0, VOID] or colors[-1].tolist() == _VOC_VOID_COLOR)
+    reading = interpret(indices, "ids") if plain_grey else Reading("ids", indices)
+    return _mask(reading, "palette", coding, VOID if is_void else None)
+
+
+def _decode_bands(pixels: np.ndarray, kind: str, lossy: bool) -> Mask:
+    if pixels.shape[2] > 4 or pixels.dtype not in (np.uint8, np.uint16):
+        if not (pixels == pixels[..., :1]).all():
+            raise InputError(f"it has {pixels.shape[2]} bands of {pixels.dtype}; a mask has one, or is RGB")
+        return _decode(Raster(np.ascontiguousarray(pixels[..., 0])), kind)
+    planes = list(cv2.split(pixels))
+    alpha = planes.pop() if len(planes) in (2, 4) else None
+    if alpha is not None and alpha.min() == alpha.max() > 0:
+        alpha = None
+    grey = all(np.array_equal(planes[0], plane) for plane in planes[1:])
+    if alpha is not None and (grey and len(distinct(planes[0] * (alpha > 0))) <= 2):
+        return _decode_plane(alpha, pixels, "alpha", kind)
+    if alpha is None and grey:
+        return _decode_plane(planes[0], pixels, "lossy grey" if lossy else "grey in several bands", kind, lossy)
+    ids = _pack(planes, alpha)
+    blended = lossy or has_blended_edges(ids)
+    if kind == "ids" and (lossy or (blended and is_photograph(ids))):
+        raise InputError("it looks like a photograph or was compressed with loss, so its colours are not ids")
+    if kind == "ids" or (kind == "auto" and not blended and (alpha is None or len(distinct(alpha)) <= 3)):
+        return _mask(Reading("ids", ids), "colours", Coding(colors=_color_table(ids, pixels)))
+    if alpha is not None:
+        reading = interpret(alpha, "probabilities" if kind == "auto" else kind)
+        return _mask(reading, "alpha", Coding())
+    brightness = np.maximum.reduce(planes)
+    if kind == "auto" and not _has_one_hue(pixels, brightness):
+        raise ambiguous("it has blended colours, like a photograph or a smoothed or compressed colour map")
+    return _mask(
+        interpret(brightness, "probabilities" if kind == "auto" else kind, lossy=lossy), "one colour", Coding()
+    )
+
+
+def _decode_plane(plane: np.ndarray, pixels: np.ndarray, stored_as: str, kind: str, lossy: bool = False) -> Mask:
+    reading = interpret(plane, kind, lossy=lossy)
+    return _mask(reading, stored_as, Coding() if reading.soft else Coding(colors=_color_table(plane, pixels)))
+
+
+def _pack(planes: list[np.ndarray], alpha: np.ndarray | None) -> np.ndarray:
+    """Number colours as 0xRRGGBB, so that a colour has one id in every file. Clear pixels, else black ones, are 0."""
+    depth = 8 * planes[0].itemsize
+    ids = np.zeros(planes[0].shape, np.uint32 if depth == 8 else np.uint64)
+    for plane in planes:
+        ids <<= depth
+        ids |= plane
+    if alpha is not None:
+        ids[ids == 0] = 1 << 3 * depth
+        ids[alpha == 0] = 0
+    return ids
+
+
+def _color_table(ids: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each id with its first pixel. Background is always listed, since a tracked object may leave."""
+    flat = ids.ravel()
+    starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
+    known, first = np.unique(flat[starts], return_index=True)
+    colors = pixels.reshape(flat.size, -1)[starts[first]]
+    if known[0] == 0:
+        return known, colors
+    background = np.zeros_like(colors[:1])
+    if colors.shape[1] in (2, 4) and not np.array_equal(known, colors[:, -1]):
+        background[0, -1] = colors[0, -1]
+    return np.insert(known, 0, 0), np.vstack([background, colors])
+
+
+def _has_one_hue(pixels: np.ndarray, brightness: np.ndarray) -> bool:
+    """Whether the picture is shades of a single colour on black."""
+    step = int(np.sqrt(brightness.size / 2**16)) + 1
+    lit = pixels[::step, ::step, :3][brightness[::step, ::step] > brightness.max() // 2].astype(np.float32)
+    hues = lit / lit.max(axis=1, keepdims=True)
+    stray = np.abs(hues - np.median(hues, axis=0)).max(axis=1) > 0.3
+    return bool(stray.mean() < 0.03 and np.mean(brightness[::step, ::step] < brightness.max() // 8) > 0.1)
+
+
+def _fit(mask: Mask, image: Picture, stretch: bool) -> Mask:
+    height, width = size = image.pixels.shape[:2]
+    if mask.values.shape == size:
+        return mask
+    fits = _proportional(mask.values.shape, size)
+    if not fits and image.orientation in (5, 6, 7, 8) and _proportional(mask.values.shape[::-1], size):
+        turned = turn_upright(mask.values, image.orientation)
+        coding = replace(mask.coding, orientation=image.orientation)
+        note = f"{mask.description}, in stored order"
+        return _fit(replace(mask, values=turned, coding=coding, description=note), image, stretch)
+    given = "{1} x {0}".format(*mask.values.shape)
+    if not (fits or stretch):
+        raise InputError(
+            f"it is {given} but {image.path} is {width} x {height}; "
+            "check that they belong together, or give --stretch-mask"
+        )
+    return replace(mask, values=_scaled(mask, height, width), description=f"{mask.description}, scaled from {given}")
+
+
+def _proportional(shape: tuple[int, ...], size: tuple[int, ...]) -> bool:
+    """Whether `shape` has the proportions of `size` to within one of its own pixels, and is not just its transpose."""
+    return shape == size or (shape != size[::-1] and abs(shape[0] * size[1] - shape[1] * size[0]) <= max(size))
+
+
+def _scaled(mask: Mask, height: int, width: int) -> np.ndarray:
+    values = mask.values
+    if mask.kind == "probabilities":
+        method = cv2.INTER_AREA if height < values.shape[0] else cv2.INTER_LINEAR
+        return cv2.resize(values, (width, height), interpolation=method).clip(0, 1)
+    if mask.kind == "binary":
+        inside = cv2.resize((values != 0) * np.uint8(255), (width, height), interpolation=cv2.INTER_LINEAR) > 127
+        return inside * values.max()
+    rows, columns = (
+        (2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(values.shape, (height, width), strict=True)
+    )
+    return values.take(rows, axis=0).take(columns, axis=1)

@@ -1,0 +1,75 @@
+"""Finding files by name. Nothing here imports the numeric stack."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from regioncli.errors import UsageError
+
+StrPath = str | Path
+
+IMAGE_SUFFIXES = frozenset(
+    {
+        ".bmp",
+        ".gif",
+        ".heic",
+        ".heif",
+        ".jfif",
+        ".jpeg",
+        ".jpg",
+        ".npy",
+        ".pgm",
+        ".png",
+        ".ppm",
+        ".tif",
+        ".tiff",
+        ".webp",
+    }
+)
+MASK_SUFFIXES = (".png", ".tif", ".npy")
+STATE_NAME = ".regioncli"
+
+_STRAY_FOLDERS = ("__MACOSX", "@eaDir")
+_DIGITS = re.compile(r"(\d+)")
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts f2 before f10."""
+    parts: list[str | int] = _DIGITS.split(name.casefold())
+    parts[1::2] = map(int, parts[1::2])
+    return parts, name
+
+
+def stem_key(name: str) -> str:
+    """What a file is paired by: its name without the suffix, however its accents were composed."""
+    return unicodedata.normalize("NFC", name.rpartition(".")[0] or name)
+
+
+def find_images(
+    folder: StrPath, *, skip: Collection[StrPath] = (), skip_outputs: bool = False, recursive: bool = True
+) -> list[str]:
+    """The image files under `folder`, as relative names with forward slashes, in natural order.
+
+    Hidden files and the folders in `skip` are passed over, and with `skip_outputs` those that a run has written to.
+    """
+
+    def walk(here: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
+        with os.scandir(here) as entries:
+            for entry in entries:
+                if entry.name.startswith("."):
+                    continue
+                if not entry.is_dir():
+                    suffix = entry.name[entry.name.rfind(".") :].lower()
+                    if suffix in IMAGE_SUFFIXES and (entry.is_file() or entry.is_symlink()):
+                        yield prefix + entry.name
+                elif recursive and entry.name not in _STRAY_FOLDERS:
+                    real = os.path.realpath(entry.path)
+                    if real not in barred and not (skip_outputs and Path(real, STATE_NAME).exists()):
+                        yield from walk(entry.path, f"{prefix}{entry.name}/", barred | {real})
+
+    try:
+        return sorted(walk(str(folder), "", frozenset(map(os.path.realpath, [folder, *skip]))), key=natural_key)
+    except OSError as error:
+        raise UsageError(f"{error.filename}: cannot be listed ({error.strerror})") from error

@@ -1,0 +1,38 @@
+"""Encoding PNG in any depth and colour type. No library writes them all, and those that come close try every filter
+on every row, which takes several times longer than the one filter that suits masks."""
+
+import struct
+import zlib
+
+import numpy as np
+
+_COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
+_PALETTE_TYPE = 3
+_FILTER_UP = 2
+
+
+def encode_png(pixels: np.ndarray, palette: np.ndarray | None = None, bits: int | None = None) -> bytes:
+    """Encode bool, uint8 or uint16 pixels of 1 to 4 bands. `palette` is (256, 4) RGBA; `bits` may be 2 or 4."""
+    height, width = pixels.shape[:2]
+    color_type = _COLOR_TYPES[pixels[0, 0].size] if palette is None else _PALETTE_TYPE
+    if pixels.dtype == bool:
+        bits, rows = 1, np.packbits(pixels, axis=1)
+    elif bits:
+        rows = np.packbits(np.unpackbits(pixels[..., None], axis=2)[..., -bits:].reshape(height, -1), axis=1)
+    else:
+        bits = 8 * pixels.itemsize
+        rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
+    lines = np.empty((height, rows.shape[1] + 1), np.uint8)
+    lines[:, 0], lines[0, 1:] = _FILTER_UP, rows[0]
+    np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:])
+    deflate = zlib.compressobj(strategy=zlib.Z_RLE)
+    chunks = {b"IHDR": struct.pack(">IIBBBBB", width, height, bits, color_type, 0, 0, 0)}
+    if palette is not None:
+        chunks[b"PLTE"] = palette[:, :3].tobytes()
+        if alphas := palette[:, 3].tobytes().rstrip(b"\xff"):
+            chunks[b"tRNS"] = alphas
+    chunks |= {b"IDAT": deflate.compress(lines.data) + deflate.flush(), b"IEND": b""}
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(data, zlib.crc32(name)))
+        for name, data in chunks.items()
+    )

@@ -1,0 +1,27 @@
+"""What a running batch says: failures always, progress only on a terminal."""
+
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def with_progress(steps: Iterable[T], total: int | None, unit: str = "image") -> Iterable[T]:
+    if not sys.stderr.isatty() or total in (0, 1):
+        return steps
+    from tqdm import tqdm
+
+    tqdm.monitor_interval = 0  # a thread would make forking workers unsafe
+    return tqdm(steps, total=total, unit=unit, leave=False)
+
+
+def complain(message: str) -> None:
+    """Name a failure on standard error, above any progress bar."""
+    print("\r\033[K" if sys.stderr.isatty() else "", "Error: ", message, sep="", file=sys.stderr)
+
+
+def inform(message: str) -> None:
+    """Tell someone who is watching."""
+    if sys.stderr.isatty():
+        print(message, file=sys.stderr)

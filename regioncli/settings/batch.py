@@ -1,0 +1,27 @@
+"""Settings that every command shares."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+MASK_KINDS = ("auto", "ids", "probabilities", "trimap")
+REPORT_SUFFIXES = (".csv", ".json", ".html")
+
+
+@dataclass(frozen=True)
+class MaskOptions:
+    """How a mask file is read. `stretch` lets it have other proportions than its image; `ignore` is a void id."""
+
+    kind: str = "auto"
+    stretch: bool = False
+    ignore: int | None = None
+
+
+@dataclass(frozen=True)
+class BatchOptions:
+    """How a batch runs. None of these changes a result."""
+
+    jobs: int = 1
+    force: bool = False
+    dry_run: bool = False
+    dask: str | None = None
+    reports: tuple[Path, ...] = ()
