@@ -19,8 +19,6 @@ KDE_OPTIONS = {
 }
 _RIVAL_OPTIONS = {
     "components": (int, "Gaussians in each class's mixture."),
-    "tension": (float, "Higher values shorten the contour."),
-    "rigidity": (float, "Higher values straighten the contour."),
 }
 
 

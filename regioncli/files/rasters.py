@@ -1,5 +1,6 @@
 """The one decoder: any supported file to its stored samples, with the facts needed to write them back."""
 
+import logging
 import math
 import warnings
 from collections.abc import Iterator
@@ -22,7 +23,10 @@ _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP")
 _TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 Image.MAX_IMAGE_PIXELS = None  # check_size applies the limit
-warnings.filterwarnings("ignore", module=r"PIL\.")  # remarks on odd metadata would break a good run's silence
+# The decoders' remarks on odd metadata would break a good run's silence.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+for _decoder in ("PIL", "imagecodecs", "tifffile"):
+    logging.getLogger(_decoder).addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """TIFF and GeoTIFF."""
 
-import logging
 from typing import Any, BinaryIO
 
 import imageio.v3 as iio
@@ -14,8 +13,6 @@ from regioncli.files.rasters import ORIENTATION_TAG, Raster, bands_last, check_s
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 _BAND_AXES = "SCQE"  # samples, channels, unnamed and wavelength; of pages, depth or time only the first is read
 _ASCII = 2
-
-logging.getLogger("tifffile").disabled = True  # remarks on odd metadata would break a good run's silence
 
 
 def read_tiff(file: BinaryIO) -> Raster:
