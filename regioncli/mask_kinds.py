@@ -10,6 +10,7 @@ from regioncli.settings.batch import MASK_KINDS
 _CHUNK = 1 << 20
 _SAMPLED_ROWS = 256
 _FAINTEST_SHADES = 32  # a map that stays below this is taken for class numbers
+_FEW = 8
 _MANY = 32  # more values than class maps usually have
 _OVERSHOOT = 0.25  # bicubic enlargement pushes probabilities a little outside 0 to 1
 
@@ -56,7 +57,7 @@ def interpret(values: np.ndarray, kind: str = "auto", *, lossy: bool = False) ->
         raise InputError("it looks like a photograph, not a map of ids: few pixels equal their neighbours")
     if kind == "ids":
         return Reading("binary" if levels[levels != 0].tolist() in ([], [1], [255], [65535]) else "ids", values)
-    shades = _fractions(values, _full_scale(values, int(levels[-1])))
+    shades = _fractions(values, _full_scale(values, levels))
     return _trimap(shades, margin=0.1 if lossy else 0) if kind == "trimap" else Reading(kind, shades)
 
 
@@ -102,7 +103,8 @@ class _Neighbors:
         self.centre = centre
         self.flat = (centre == right) & (centre == down) & (centre == corner)
         self.on_ramp = _between(up, centre, down) | _between(left, centre, right)
-        self.step = np.maximum(np.maximum(right, down), centre) - np.minimum(np.minimum(right, down), centre)
+        steps = np.maximum(np.maximum(right, down), centre) - np.minimum(np.minimum(right, down), centre)
+        self.is_gentle = np.count_nonzero(steps > 2) < np.count_nonzero(steps) / 4
 
 
 def _between(first: np.ndarray, middle: np.ndarray, last: np.ndarray) -> np.ndarray:
@@ -114,46 +116,70 @@ def _guess_kind(values: np.ndarray, levels: np.ndarray) -> str:
     numbered = len(levels) > top / 2
     if len(levels) <= 2 or low < 0 or not _FAINTEST_SHADES <= top <= 65535 or (numbered and 255 < top < 32768):
         return "ids"
-    if levels.tolist() in ([0, 127, 255], [0, 128, 255]) and _is_band(values, levels[1]):
+    if levels.tolist() in ([0, 127, 255], [0, 128, 255]) and _is_band(values, int(levels[1])):
         return "trimap"
-    margin = (top - low) // 10
-    middling = levels[(levels > low + margin) & (levels < top - margin)]
-    inner = middling if middling.size else levels[1:-1]
-    around = _Neighbors(values, inner[0], inner[-1])
-    steps = around.step[around.step > 0]
-    if around.on_ramp.sum() > around.flat.sum() or (len(levels) > _MANY and np.mean(steps <= 2) > 0.75):
-        if np.mean(np.abs(values[::4, ::4] / top - 0.5) < 0.2) > 0.4:
-            raise ambiguous("much of it is mid-grey, more like a photograph than a mask")
+    heights = (levels - low) / (top - low)
+    if min(np.sum(heights < 0.2), np.sum(heights > 0.8)) > 2 and np.all(np.abs(heights - 0.5) > 0.3):
+        return "probabilities"  # black and white with specks of noise, as when a JPEG is saved again as PNG
+    middling = levels[np.abs(heights - 0.5) < 0.4]
+    if not middling.size:
+        return "ids"
+    around = _Neighbors(values, middling[0], middling[-1])
+    counted = numbered and top < 230
+    if _is_shaded(around, len(levels)) or (len(levels) > _MANY and not counted and around.is_gentle):
+        _refuse_doubtful_shades(values, around, _full_scale(values, levels))
         return "probabilities"
-    if not (numbered and top < 230) and has_blended_edges(values):
-        raise ambiguous(f"it has solid grey areas as well as shaded edges ({len(levels)} values)")
-    if len(levels) > _MANY and 230 <= top <= 255 and _is_two_sided(values, top):
-        raise ambiguous(f"its {len(levels)} values lie in solid blocks, mostly near black or white")
+    if len(levels) > _FEW and not counted:
+        if _is_two_sided(values, top) and _is_shaded(_Neighbors(_shrunk(values), middling[0], middling[-1]), _FEW):
+            return "probabilities"
+        if has_blended_edges(values):
+            raise ambiguous(f"it has solid grey areas as well as shaded edges ({len(levels)} values)")
     return "ids"
+
+
+def _is_shaded(around: _Neighbors, levels: int) -> bool:
+    """Specks and thin lines of a class lie on a ramp by chance, so with few values most pixels must."""
+    return bool(around.on_ramp.mean() > (around.flat.mean() if levels > _MANY else 0.7))
+
+
+def _refuse_doubtful_shades(values: np.ndarray, around: _Neighbors, full: int) -> None:
+    solid = around.centre[around.flat]
+    if solid.size and np.bincount(solid).max() > max(64, around.centre.size / 4):
+        raise ambiguous("it has a solid grey area as well as shaded edges, like smoothed or compressed classes")
+    if np.mean(np.abs(values[::4, ::4] / full - 0.5) < 0.15) > 0.3 and around.flat.sum() < around.flat.size / 5:
+        raise ambiguous("much of it is mid-grey, more like a photograph than a mask")
 
 
 def _is_band(values: np.ndarray, grey: int) -> bool:
     """Whether `grey` parts 0 from 255: it touches both, and they hardly touch each other."""
-    outer = inner = direct = 0
-    for first, second in ((values[1:], values[:-1]), (values[:, 1:], values[:, :-1])):
-        differ = first != second
-        totals = first[differ].astype(int) + second[differ]
-        outer, inner, direct = (np.sum(totals == total) + count for total, count in
-                                ((grey, outer), (int(grey) + 255, inner), (255, direct)))  # fmt: skip
+    sums = np.concatenate([(a[a != b].astype(int) + b[a != b]) for a, b in _adjacent(values)])
+    outer, inner, direct = (np.count_nonzero(sums == total) for total in (grey, grey + 255, 255))
     return bool(direct < min(outer, inner) / 4)
 
 
+def _adjacent(values: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+    return (values[1:], values[:-1]), (values[:, 1:], values[:, :-1])
+
+
+def _shrunk(values: np.ndarray) -> np.ndarray:
+    """Undo an enlargement by nearest neighbour: drop each row and column that repeats the one before."""
+    down, across = (first != second for first, second in _adjacent(values))
+    return values[np.r_[True, down.any(axis=1)]][:, np.r_[True, across.any(axis=0)]]
+
+
 def _is_two_sided(values: np.ndarray, top: int) -> bool:
-    """Whether the darkest and the brightest tenth each hold more pixels than tenths between, as in probabilities."""
-    tenths = np.histogram(values[::4, ::4], bins=10, range=(0, top))[0]
-    return bool(min(tenths[0], tenths[-1]) > 3 * tenths[1:-1].mean())
+    """Whether the darkest and the brightest tenth each hold more pixels than a tenth between, as in probabilities."""
+    tenths = np.histogram(values[::2, ::2], bins=10, range=(0, top))[0]
+    return bool(min(tenths[0], tenths[-1]) > 2 * tenths[1:-1].mean())
 
 
-def _full_scale(values: np.ndarray, top: int) -> int:
-    """The value that means certain: a top value that fills a plateau, else the top of the bit depth."""
-    if top in (255, 65535) or np.count_nonzero(values == top) > np.count_nonzero(values > top // 2) / 3:
-        return max(top, 1)
-    return 255 if top <= 255 else max(top, 65535)
+def _full_scale(values: np.ndarray, levels: np.ndarray) -> int:
+    """The value that means certain: a top value that fills a plateau on black, else the top of the bit depth."""
+    top = int(levels[-1])
+    depth = 255 if top <= 255 else max(top, 65535)
+    if 0 < top < depth and levels[0] == 0:
+        return top if np.count_nonzero(values == top) > np.count_nonzero(values > top // 2) / 3 else depth
+    return depth
 
 
 def _fractions(values: np.ndarray, full: float) -> np.ndarray:
@@ -175,10 +201,7 @@ def _interpret_lossy(values: np.ndarray, levels: np.ndarray, kind: str) -> Readi
     plateau = np.count_nonzero(bright == typical) > bright.size / 4
     full = typical if plateau else 255
     if kind == "auto" and full > _FAINTEST_SHADES:
-        around = _Neighbors(values, 0.2 * full, 0.8 * full)
-        grey = around.centre[around.flat]
-        if grey.size > max(64, around.centre.size / 3) and np.bincount(grey).max() > grey.size / 4:
-            raise ambiguous("it is compressed with loss and has solid grey areas, like several classes")
+        _refuse_doubtful_shades(values, _Neighbors(values, 0.2 * full, 0.8 * full), full)
     return Reading("probabilities", _fractions(values, full))
 
 

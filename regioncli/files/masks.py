@@ -16,6 +16,7 @@ from regioncli.settings.batch import MaskOptions
 
 VOID = 255
 _VOC_VOID_COLOR = [224, 224, 192, 255]
+_LUMA = np.array([0.299, 0.587, 0.114])
 _AUTOMATIC = MaskOptions()
 
 
@@ -98,21 +99,26 @@ def _decode_bands(pixels: np.ndarray, kind: str, lossy: bool) -> Mask:
         return _decode_plane(alpha, pixels, "alpha", kind)
     if alpha is None and grey:
         return _decode_plane(planes[0], pixels, "lossy grey" if lossy else "grey in several bands", kind, lossy)
-    ids = _pack(planes, alpha)
+    return _decode_colors(pixels, _pack(planes, alpha), alpha, kind, lossy)
+
+
+def _decode_colors(pixels: np.ndarray, ids: np.ndarray, alpha: np.ndarray | None, kind: str, lossy: bool) -> Mask:
+    """Solid colours are ids. Blended ones are one soft object, if alpha or a single hue on black outlines it."""
     blended = lossy or has_blended_edges(ids)
-    if kind == "ids" and (lossy or (blended and is_photograph(ids))):
-        raise InputError("it looks like a photograph or was compressed with loss, so its colours are not ids")
-    if kind == "ids" or (kind == "auto" and not blended and (alpha is None or len(distinct(alpha)) <= 3)):
-        return _mask(Reading("ids", ids), "colours", Coding(colors=_color_table(ids, pixels)))
-    if alpha is not None:
-        reading = interpret(alpha, "probabilities" if kind == "auto" else kind)
-        return _mask(reading, "alpha", Coding())
-    brightness = np.maximum.reduce(planes)
-    if kind == "auto" and not _has_one_hue(pixels, brightness):
-        raise ambiguous("it has blended colours, like a photograph or a smoothed or compressed colour map")
-    return _mask(
-        interpret(brightness, "probabilities" if kind == "auto" else kind, lossy=lossy), "one colour", Coding()
-    )
+    if kind == "ids":
+        if lossy or (blended and is_photograph(ids)):
+            raise InputError("it looks like a photograph or was compressed with loss, so its colours are not ids")
+    elif alpha is not None:
+        reading = interpret(alpha, kind)
+        if reading.soft or blended:
+            return _mask(reading if reading.soft else interpret(alpha, "probabilities"), "alpha", Coding())
+    elif kind != "auto" or blended or len(distinct(ids)) > 2:
+        shades = _shades_of_one_hue(pixels[..., :3], insist=kind != "auto")
+        if shades is not None and (reading := interpret(shades, kind, lossy=lossy)).soft:
+            return _mask(reading, "one colour", Coding())
+        if blended:
+            raise ambiguous("it has blended colours, like a photograph or a smoothed or compressed colour map")
+    return _mask(Reading("ids", ids), "colours", Coding(colors=_color_table(ids, pixels)))
 
 
 def _decode_plane(plane: np.ndarray, pixels: np.ndarray, stored_as: str, kind: str, lossy: bool = False) -> Mask:
@@ -147,13 +153,17 @@ def _color_table(ids: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.insert(known, 0, 0), np.vstack([background, colors])
 
 
-def _has_one_hue(pixels: np.ndarray, brightness: np.ndarray) -> bool:
-    """Whether the picture is shades of a single colour on black."""
-    step = int(np.sqrt(brightness.size / 2**16)) + 1
-    lit = pixels[::step, ::step, :3][brightness[::step, ::step] > brightness.max() // 2].astype(np.float32)
-    hues = lit / lit.max(axis=1, keepdims=True)
-    stray = np.abs(hues - np.median(hues, axis=0)).max(axis=1) > 0.3
-    return bool(stray.mean() < 0.03 and np.mean(brightness[::step, ::step] < brightness.max() // 8) > 0.1)
+def _shades_of_one_hue(colors: np.ndarray, insist: bool) -> np.ndarray | None:
+    """A picture of a single colour on black as grey, 255 at that colour. None for other pictures, unless `insist`."""
+    step = int(np.sqrt(colors.size / 2**18)) + 1
+    sample = colors[::step, ::step].reshape(-1, 3).astype(np.float32)
+    brightness = sample.max(axis=1)
+    lit = sample[brightness >= brightness.max() / 2]
+    color = np.median(lit, axis=0)
+    stray = np.abs(lit / (lit.max(axis=1, keepdims=True) + 1) - color / (color.max() + 1)).max(axis=1) > 0.3
+    if not insist and (stray.mean() > 0.03 or np.mean(brightness <= brightness.max() / 16) < 0.2):
+        return None
+    return cv2.convertScaleAbs(cv2.cvtColor(colors, cv2.COLOR_RGB2GRAY), alpha=255 / max(float(color @ _LUMA), 1))
 
 
 def _fit(mask: Mask, image: Picture, stretch: bool) -> Mask:
