@@ -6,7 +6,12 @@ from typing import Any
 import click
 
 from regioncli.cli import options
+from regioncli.cli.annotations import annotation_options
+from regioncli.cli.pictures import picture_options
+from regioncli.errors import UsageError
+from regioncli.settings.annotations import AnnotationSettings
 from regioncli.settings.batch import BatchOptions, MaskOptions
+from regioncli.settings.pictures import PictureOptions
 from regioncli.settings.refine import KERNELS, METHODS, SWEEPS
 
 KDE_OPTIONS = {
@@ -34,6 +39,8 @@ _RIVAL_OPTIONS = {
     "adaptive needs no setting; kde is the paper's rule; gmm and snakes are its rivals.",
     {**options.ADAPTIVE_OPTIONS, **KDE_OPTIONS, **_RIVAL_OPTIONS},
 )
+@annotation_options
+@picture_options()
 @options.batch_options
 def refine(
     images: Path,
@@ -44,20 +51,30 @@ def refine(
     mask_options: MaskOptions,
     method: str,
     settings: Any,
+    annotations: AnnotationSettings,
+    pictures: PictureOptions,
     batch: BatchOptions,
 ) -> int:
     """Move the outlines of rough masks onto the edges in their images.
 
-    IMAGES and MASKS are files, or folders whose files pair by relative path and stem. Each result is coded like its
-    mask. Running again redoes only what changed.
+    IMAGES and MASKS are files, or folders whose files pair by relative path and stem. MASKS may also be a COCO or CVAT
+    file, or a folder of YOLO or labelme files. Each result is coded like its input. Running again redoes only what
+    changed.
 
     \b
-    Example:
+    Examples:
       regioncli refine images/ masks/ -o refined/
+      regioncli refine images/ instances.json -o refined.json --report review.html
     """
+    from regioncli.files.annotations.finding import holds_annotations
     from regioncli.jobs.pairs import Sources
     from regioncli.jobs.refine import RefineTask, refine_files
 
-    return refine_files(
-        Sources(images, masks, truth, mask_suffix), out, RefineTask(method, settings, mask_options), batch
-    )
+    sources, task = Sources(images, masks, truth, mask_suffix), RefineTask(method, settings, mask_options, pictures)
+    if annotations.format not in (None, "png") or holds_annotations(masks):
+        from regioncli.jobs.annotated.job import refine_annotated
+
+        return refine_annotated(sources, out, task, annotations, batch)
+    if annotations.from_boxes or options.was_given("tolerance"):
+        raise UsageError(f"--tolerance and --from-boxes are for annotations, and {masks} holds none; leave them out")
+    return refine_files(sources, out, task, batch)

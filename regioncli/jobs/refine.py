@@ -7,7 +7,9 @@ from typing import Any
 from regioncli.jobs.batch import open_batch
 from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.pairs import Sources, plan_pairs
+from regioncli.jobs.pictures import with_previews
 from regioncli.settings.batch import BatchOptions, MaskOptions
+from regioncli.settings.pictures import PictureOptions
 
 COLUMNS = ("image", "status", "mask_read_as", "pixels_changed", "seconds", "confidence")
 TRUTH_COLUMNS = tuple(
@@ -20,11 +22,16 @@ class RefineTask:
     method: str
     settings: Any
     masks: MaskOptions
+    pictures: PictureOptions
 
     def __call__(self, item: Item) -> Outcome:
         from regioncli.jobs.refine_item import refine_item
 
-        return refine_item(item, self.method, self.settings, self.masks)
+        return refine_item(item, self)
+
+    def shown(self) -> dict[str, Any]:
+        """The settings, for a report."""
+        return {"method": self.method, **asdict(self.settings), "masks": asdict(self.masks)}
 
 
 def check_extras(method: str, settings: Any) -> None:
@@ -41,10 +48,9 @@ def check_extras(method: str, settings: Any) -> None:
 
 def refine_files(sources: Sources, out: Path, task: RefineTask, options: BatchOptions) -> int:
     """Refine every pair. Returns the number of failures."""
-    items, destination = plan_pairs(sources, out)
+    items, destination = plan_pairs(sources, out, list(task.pictures.folders.values()))
     check_extras(task.method, task.settings)
-    with open_batch(items, destination, options) as batch:
+    with open_batch(with_previews(items, task.pictures), destination, options) as batch:
         batch.run(task)
-        settings = {"method": task.method, **asdict(task.settings), "masks": asdict(task.masks)}
-        batch.report("refine", [*COLUMNS, *(TRUTH_COLUMNS if sources.truth else ()), "message"], settings)
+        batch.report("refine", [*COLUMNS, *(TRUTH_COLUMNS if sources.truth else ()), "message"], task.shown())
     return batch.failures

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 
@@ -11,13 +10,22 @@ from regioncli.files.images import read_image
 from regioncli.files.masks import Mask, read_mask
 from regioncli.files.rasters import naming
 from regioncli.jobs.items import Item, Outcome
-from regioncli.jobs.scoring import score_columns
+from regioncli.jobs.pictures import picture_files, preview_keys
+from regioncli.jobs.refine import RefineTask
+from regioncli.jobs.scoring import _unknown_pixels as unknown_pixels
+from regioncli.jobs.scoring import comparable, score_columns
 from regioncli.refining.api import refine
-from regioncli.settings.batch import MaskOptions
 
 
-def refine_item(item: Item, method: str, settings: Any, options: MaskOptions) -> Outcome:
-    started = time.perf_counter()
+def refine_item(item: Item, task: RefineTask) -> Outcome:
+    mask, after, outcome = refine_mask(item, task)
+    path, data = encode_mask(after, mask.coding, item.outputs[: len(item.outputs) - task.pictures.count])
+    return Outcome(outcome.rows, {path: data, **outcome.files})
+
+
+def refine_mask(item: Item, task: RefineTask) -> tuple[Mask, np.ndarray, Outcome]:
+    """The mask as read, the refined ids, and their row and pictures."""
+    started, options = time.perf_counter(), task.masks
     image_path, mask_path, truth_path = item.inputs
     assert image_path and mask_path
     image = read_image(image_path)
@@ -25,9 +33,10 @@ def refine_item(item: Item, method: str, settings: Any, options: MaskOptions) ->
     truth = read_mask(truth_path, image, replace(options, kind="auto")) if truth_path else None
     with naming(image_path):
         kind = mask.kind if mask.soft else "ids"
-        result = refine(image.pixels, mask.values, method=method, mask_kind=kind, ignore=mask.void, **asdict(settings))
+        result = refine(
+            image.pixels, mask.values, method=task.method, mask_kind=kind, ignore=mask.void, **asdict(task.settings)
+        )
     before, after = mask.ids, result.mask * np.uint8(255) if mask.soft else result.mask
-    path, data = encode_mask(after, mask.coding, item.outputs)
     row = {
         "status": _status(mask, before),
         "mask_read_as": mask.description,
@@ -37,7 +46,26 @@ def refine_item(item: Item, method: str, settings: Any, options: MaskOptions) ->
     }
     if truth:
         row |= score_columns(truth, mask, {"_before": before, "_after": after})
-    return Outcome([row], {path: data})
+    pictures = (
+        _pictures(item, task, image.pixels, mask, truth, after, result.probability) if task.pictures.count else {}
+    )
+    return mask, after, Outcome([row | preview_keys(item, task.pictures)], pictures)
+
+
+def _pictures(
+    item: Item, task: RefineTask, image: np.ndarray, mask: Mask, truth: Mask | None, after: np.ndarray, soft: np.ndarray
+) -> dict[str, bytes]:
+    from regioncli.reports.review.previews import view
+
+    before, after = (ids if mask.void is None else ids * (ids != mask.void) for ids in (mask.ids, after))
+
+    def views() -> list[dict[str, str]]:
+        if truth is None:
+            return [view(image, before, after)]
+        true_ids, old, new = comparable(truth, mask, before, after)
+        return [view(image, old, new, true_ids, unknown=unknown_pixels(truth, true_ids.dtype == bool))]
+
+    return picture_files(item, task.pictures, image, before, after, lambda: soft, views)
 
 
 def _status(mask: Mask, ids: np.ndarray) -> str:

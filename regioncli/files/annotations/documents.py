@@ -1,8 +1,6 @@
 """Tell the formats apart, read their files and encode them again."""
 
 import json
-import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,30 +12,6 @@ from regioncli.files.annotations import coco, cvat, labelme, yolo
 from regioncli.files.annotations.model import MALFORMED, Categories, Document, Format, Page, cause
 
 CODECS: dict[str, Format] = {"coco": coco, "yolo": yolo, "labelme": labelme, "cvat": cvat}
-SUFFIXES = {codec.SUFFIX for codec in CODECS.values()}
-_SNIFFED_BYTES = 1 << 16
-_SIGNATURES = {
-    ".json": ("labelme", re.compile(rb'"shapes"\s*:')),
-    ".txt": ("yolo", re.compile(rb"^\W*\d[\d.]*([ \t]+[-+\d.eE]+){4}", re.MULTILINE)),
-}
-
-
-def is_annotation_file(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.is_dir()
-
-
-def folder_format(folder: Path) -> str | None:
-    """The format of a folder's labelme or YOLO files, if it has any."""
-    for place, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(name for name in names if name.lower().endswith(tuple(_SIGNATURES)) and name[0] != "."):
-            path = Path(place, name)
-            found, signature = _SIGNATURES[path.suffix.lower()]
-            if os.access(path, os.R_OK) and path.is_file():
-                with path.open("rb") as file:
-                    if signature.search(file.read(_SNIFFED_BYTES)):
-                        return found
-    return None
 
 
 def read_document(path: Path, categories: Categories | None = None) -> Document:
@@ -89,5 +63,10 @@ def encode_changed(document: Document, pages: Sequence[Page]) -> bytes:
 
 def encode_new(format: str, pages: Sequence[Page], categories: Categories | None = None) -> bytes:
     """A file of pages from `objects.new_page`: all of them for COCO and CVAT, one for YOLO and labelme."""
-    used = {key: value for page in pages for key, value in page.categories.items()}
-    return CODECS[format].create(pages, {**used, **(categories or {})})
+    return CODECS[format].create(pages, categories_of(pages, categories or {}))
+
+
+def categories_of(pages: Sequence[Page], declared: Categories) -> Categories:
+    """The classes that new pages use and those that their source declared, by number."""
+    every = [*declared.values(), *(value for page in pages for value in page.categories.values())]
+    return {str(number): (number, name) for number, name in every}

@@ -7,9 +7,11 @@ import numpy as np
 
 from regioncli.files.annotations.model import Size, Tag
 from regioncli.files.annotations.objects import Object
+from regioncli.files.masks import VOID
+from regioncli.mask_kinds import distinct
 from regioncli.results import Patch
 
-VOID = 255
+_VOID_RGB = (224, 224, 192)
 _GOLDEN_RATIO = 0.618034
 
 
@@ -23,17 +25,26 @@ def paint(objects: Sequence[Object], size: Size) -> np.ndarray:
     return ids
 
 
-def palette() -> list[int]:
-    """Black, white, then light colours, so that any object reads as foreground in grey too."""
-    hues = (colorsys.hsv_to_rgb(index * _GOLDEN_RATIO % 1, 0.5, 1) for index in range(254))
-    return [0, 0, 0, 255, 255, 255, *(round(255 * part) for colour in hues for part in colour)]
+def paint_with_void(objects: Sequence[Object], size: Size) -> np.ndarray:
+    """As `paint`, with void objects as 255 while the map has 8 bits."""
+    ids = paint(objects, size)
+    if ids.itemsize == 1:
+        return np.array([0, *(VOID if item.tag.void else at for at, item in enumerate(objects, 1))], np.uint8)[ids]
+    return ids
+
+
+def palette() -> np.ndarray:
+    """(256, 4) RGBA: black, white, then light colours, so that any object reads as foreground in grey too."""
+    hues = [colorsys.hsv_to_rgb(index * _GOLDEN_RATIO % 1, 0.5, 1) for index in range(253)]
+    colours = [(0, 0, 0), (255, 255, 255), *np.rint(255 * np.array(hues)), _VOID_RGB]
+    return np.insert(np.array(colours, np.uint8), 3, 255, axis=1)
 
 
 def objects_of(ids: np.ndarray, tags: Mapping[int, Tag] | None = None, ignore: int | None = None) -> list[Object]:
     """An object for each id but 0 and `ignore`. Without a tag, id n is of class n - 1 and is named n."""
     from scipy.ndimage import find_objects
 
-    present = np.union1d(ids, np.zeros(1, ids.dtype))
+    present = distinct(ids)
     found = []
     for value, window in zip(present.tolist(), find_objects(np.searchsorted(present, ids) + 1), strict=False):
         if window and value not in (0, ignore):

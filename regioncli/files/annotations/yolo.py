@@ -14,8 +14,9 @@ from regioncli.results import Patch
 SUFFIX = ".txt"
 ONE_FILE = False
 NAMES_FILE = "dataset.yaml"
-_NAMES_FILES = (NAMES_FILE, "data.yaml", "classes.txt")
+NAMES_FILES = (NAMES_FILE, "data.yaml", "classes.txt")
 _FOLDERS_SEARCHED = 3  # labels/train, labels, and the set's own folder
+_MOST_CLASSES = 4096
 _FARTHEST = 2.0
 # Ultralytics truncates a vertex to the pixel that it lies in, which must then be one of the object's.
 _INSET = 0.05
@@ -40,7 +41,7 @@ def create(pages: Sequence[Page], categories: Categories) -> bytes:
 def read_names(folder: Path) -> Categories:
     """The class names kept in or just above a folder of labels, if any."""
     folders = [folder.absolute(), *folder.absolute().parents][:_FOLDERS_SEARCHED]
-    path = next((place / name for place in folders for name in _NAMES_FILES if (place / name).is_file()), None)
+    path = next((place / name for place in folders for name in NAMES_FILES if (place / name).is_file()), None)
     if path is None:
         return {}
     import yaml
@@ -59,7 +60,8 @@ def encode_names(categories: Categories) -> bytes:
     import yaml
 
     known = class_names(categories)
-    names = {number: known.get(number, str(number)) for number in range(max(known, default=-1) + 1)}
+    # Ultralytics allows no gap in the numbers.
+    names = {number: str(number) for number in range(min(max(known, default=0), _MOST_CLASSES))} | known
     return yaml.safe_dump({"names": names}, allow_unicode=True, encoding="utf-8")
 
 

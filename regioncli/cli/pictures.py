@@ -1,0 +1,27 @@
+"""The options that ask for pictures."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from regioncli.cli.options import Decorator, bundle
+from regioncli.settings.pictures import PictureOptions
+
+_HELP = {
+    "overlay": "Folder for images with the old outlines in pink and the new in yellow.",
+    "cutout": "Folder for transparent PNGs of the objects, with soft edges.",
+    "soft": "Folder for the probabilities, as grey PNGs.",
+}
+
+
+def picture_options(*kinds: str) -> Decorator:
+    """--overlay, --cutout and --soft, or those named. Gives `pictures`. Declare it above `batch_options`."""
+    kinds = kinds or tuple(_HELP)
+
+    def gather(arguments: dict[str, Any]) -> dict[str, Any]:
+        review = next((path for path in arguments["reports"] if path.suffix.lower() == ".html"), None)
+        return {"pictures": PictureOptions(**{kind: arguments.pop(kind) for kind in kinds}, review=review)}
+
+    folder = click.Path(file_okay=False, path_type=Path)
+    return bundle([click.option(f"--{kind}", type=folder, metavar="DIR", help=_HELP[kind]) for kind in kinds], gather)

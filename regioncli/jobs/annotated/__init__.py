@@ -1,0 +1,1 @@
+"""`refine` with annotation files on either side."""
