@@ -1,0 +1,58 @@
+"""Run the small fitted networks that ship in `weights/`. OpenCV runs them, so they cost no further dependency."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+CHANNEL_LIMIT = 4.0
+"""The networks were fitted on channels within plus and minus this."""
+
+
+class _Loaded(threading.local):
+    """An OpenCV network keeps its buffers, so each thread has its own."""
+
+    def __init__(self) -> None:
+        self.networks: dict[Path, Any] = {}
+
+
+_folder = Path(__file__).with_name("weights")
+_loaded = _Loaded()
+
+
+def use_weights(folder: Path) -> None:
+    """Take the networks from another folder from now on: for fitting and cross-validation."""
+    global _folder, _loaded
+    _folder, _loaded = folder, _Loaded()
+
+
+def run(name: str, channels: np.ndarray) -> np.ndarray:
+    """Map float32 (channels, height, width) to the network's output planes."""
+    path = _folder / f"{name}.onnx"
+    if path not in _loaded.networks:
+        _loaded.networks[path] = cv2.dnn.readNetFromONNX(np.fromfile(path, np.uint8))
+    network = _loaded.networks[path]
+    network.setInput(channels[None])
+    return network.forward()[0]
+
+
+def fuse(name: str, channels: np.ndarray) -> np.ndarray:
+    """Fuse channels of evidence into the float32 probability that each pixel is the object's."""
+    quarters = 0.5 + 0.5 * np.tanh(0.5 * run(name, channels))
+    # The networks work at half size, with a plane for each pixel of a 2 x 2 block.
+    probability = np.empty(channels.shape[1:], np.float32)
+    for index, plane in enumerate(quarters):
+        probability[index // 2 :: 2, index % 2 :: 2] = plane
+    return probability
+
+
+def stack(shape: tuple[int, ...], *parts: np.ndarray | float) -> np.ndarray:
+    """Gather planes, stacks of planes and constants into one array of channels."""
+    counts = [len(part) if isinstance(part, np.ndarray) and part.ndim == 3 else 1 for part in parts]
+    channels, start = np.empty((sum(counts), *shape), np.float32), 0
+    for part, count in zip(parts, counts, strict=True):
+        channels[start : start + count] = part
+        start += count
+    return np.clip(channels, -CHANNEL_LIMIT, CHANNEL_LIMIT, out=channels)

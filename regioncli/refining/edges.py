@@ -1,0 +1,87 @@
+"""The second stage: carry an outline up to full resolution, deciding a band around it anew on each finer scale."""
+
+import math
+
+import cv2
+import numpy as np
+
+from regioncli import networks
+from regioncli.geometry import Shape, cover, outline_length, resize, widen, within
+from regioncli.refining.colors import Contrast
+
+_LARGEST_STEP = 3.2
+_FINE_ENOUGH = 1.4
+"""From this zoom on, the working scale already resolves single pixels."""
+_CELL = 8
+_SURE = 8
+UNRELATED = 50.0
+"""A disagreement so large that the rough mask is no evidence."""
+
+
+def to_bytes(probability: np.ndarray) -> np.ndarray:
+    """Probabilities as 0 to 255, with 128 and above for more than a half."""
+    return cv2.convertScaleAbs(probability, alpha=255)
+
+
+def finer_shapes(coarse: Shape, full: Shape) -> list[Shape]:
+    """The scales between a working view and full resolution, the latter included."""
+    ratio = math.sqrt(full[0] * full[1] / (coarse[0] * coarse[1]))
+    if ratio <= 1 / _FINE_ENOUGH:
+        return []
+    steps = max(1, math.ceil(math.log(ratio, _LARGEST_STEP)))
+    zooms = [ratio ** (step / steps - 1) for step in range(1, steps + 1)]
+    return [(max(1, round(full[0] * zoom)), max(1, round(full[1] * zoom))) for zoom in zooms]
+
+
+def disagreement(probability: np.ndarray, rough: np.ndarray) -> float:
+    """The mean distance, in pixels, between the outlines of two uint8 maps: how little the rough one is trusted."""
+    inside = probability > 127
+    return np.count_nonzero(inside != (rough > 127)) / (outline_length(inside) + 1)
+
+
+def edge_channels(colors: np.ndarray, prior: np.ndarray, rough: np.ndarray, step: float, apart: float) -> np.ndarray:
+    """`prior` was enlarged by `step`; `apart` is its `disagreement` with `rough`."""
+    scale = np.float32(4 / 255)
+    facts = math.log(max(step, 0.5)), math.log(min(apart, UNRELATED) + 0.1)
+    return networks.stack(prior.shape, colors, prior * scale - 2, rough * scale - 2, *facts)
+
+
+def undecided(prior: np.ndarray) -> np.ndarray:
+    return (prior > _SURE) & (prior < 255 - _SURE)
+
+
+def sharpen(rgb: np.ndarray, probability: np.ndarray, rough: np.ndarray | None) -> np.ndarray:
+    """Bring uint8 probabilities of the working scale to the resolution of `rgb`.
+
+    `rough`, at full resolution, is evidence too: where it was right, its detail comes back.
+    """
+    full = rgb.shape[0], rgb.shape[1]
+    levels = [(rgb, rough)]
+    shapes = finer_shapes((probability.shape[0], probability.shape[1]), full)
+    if not shapes:
+        return resize(probability, full)
+    for shape in reversed(shapes[:-1]):
+        finer_rgb, finer_rough = levels[-1]
+        levels.append((resize(finer_rgb, shape), None if finer_rough is None else resize(finer_rough, shape)))
+    contrast = Contrast.fit(levels[-1][0])
+    for level_rgb, level_rough in reversed(levels):
+        probability = _decide_band(level_rgb, contrast, probability, level_rough)
+    return probability
+
+
+def _decide_band(rgb: np.ndarray, contrast: Contrast, coarse: np.ndarray, rough: np.ndarray | None) -> np.ndarray:
+    prior = resize(coarse, (rgb.shape[0], rgb.shape[1]))
+    step = math.sqrt(prior.size / coarse.size)
+    apart = UNRELATED if rough is None else disagreement(prior, rough)
+    decided = prior.copy()
+    for core in cover(undecided(prior), _CELL, longest=384, gap=2 * _CELL + 8):
+        tile = widen(core, _CELL, prior.shape)
+        parts = [_pad_to_cells(array[tile]) for array in (rgb, prior, prior if rough is None else rough)]
+        channels = edge_channels(contrast(parts[0]), parts[1], parts[2], step, apart)
+        decided[core] = to_bytes(networks.fuse("edge", channels))[within(core, tile)]
+    return decided
+
+
+def _pad_to_cells(array: np.ndarray) -> np.ndarray:
+    below, right = -array.shape[0] % _CELL, -array.shape[1] % _CELL
+    return cv2.copyMakeBorder(array, 0, below, 0, right, cv2.BORDER_REPLICATE) if below or right else array

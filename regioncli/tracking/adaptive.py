@@ -1,0 +1,70 @@
+"""The adaptive tracker: a follower for each object, on motion that they share, with edges at full resolution."""
+
+import numpy as np
+
+from regioncli.bands import as_bands
+from regioncli.mask_kinds import distinct
+from regioncli.refining.classes import settle_claims
+from regioncli.refining.colors import RgbReading
+from regioncli.refining.edges import sharpen, to_bytes
+from regioncli.results import ObjectState, Patch, TrackedFrame
+from regioncli.settings.adaptive import AdaptiveSettings
+from regioncli.tracking.follower import Follower, Sighting, part_of, yield_to_rivals
+from regioncli.tracking.motion import Motion, measure_motion
+
+
+class AdaptiveTracker:
+    """Follows the `Tracker` protocol. `ids` is an integer map of the reference, with 0 for the background."""
+
+    def __init__(self, reference: np.ndarray, ids: np.ndarray, settings: AdaptiveSettings) -> None:
+        self.to_rgb = RgbReading.fit(as_bands(reference), ids != 0)
+        self.reference, self.dtype, self.settings = reference, ids.dtype, settings
+        self.followers: dict[int, Follower] = {}
+        self.correct(reference, ids)
+
+    def correct(self, image: np.ndarray, ids: np.ndarray) -> None:
+        rgb = self.to_rgb(as_bands(image))
+        for number in sorted({*distinct(ids).tolist(), *self.followers} - {0}):
+            if number in self.followers:
+                self.followers[number].correct(rgb, ids == number)
+            else:
+                self.followers[number] = Follower(rgb, ids == number, self.settings)
+
+    def prepare(self, previous: np.ndarray | None, image: np.ndarray) -> Motion:
+        frames = self.reference if previous is None else previous, image
+        return measure_motion(*(self.to_rgb(as_bands(frame)) for frame in frames))
+
+    def step(self, image: np.ndarray, motion: Motion) -> TrackedFrame:
+        sightings = {number: follower.sight(motion) for number, follower in self.followers.items()}
+        seen = yield_to_rivals({number: sighting for number, sighting in sightings.items() if sighting})
+        for number, follower in self.followers.items():
+            follower.accept(seen.get(number), motion)
+        claims = {
+            number: _at_full_resolution(sighting, motion.current.rgb)
+            for number, sighting in seen.items()
+            if sighting.size
+        }
+        mask, probability = settle_claims(claims.items(), np.zeros(image.shape[:2], self.dtype))
+        for claim in claims.values():
+            mask[claim.window] *= probability[claim.window] > 127
+        objects = []
+        for number in sorted(self.followers):
+            lost = number not in claims or number not in mask[claims[number].window]
+            objects.append(ObjectState(number, lost, 0.0 if lost else seen[number].confidence, None))
+        return TrackedFrame(mask, tuple(objects), probability)
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {
+            f"{number}.{name}": values
+            for number, follower in self.followers.items()
+            for name, values in follower.state().items()
+        }
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        for number, follower in self.followers.items():
+            follower.restore(part_of(state, f"{number}."))
+
+
+def _at_full_resolution(sighting: Sighting, rgb: np.ndarray) -> Patch:
+    rows, columns = sighting.view.window
+    return Patch(rows.start, columns.start, sharpen(rgb[rows, columns], to_bytes(sighting.probability), None))

@@ -1,0 +1,1 @@
+"""Makes the fitted numbers again, calling the product's own feature code."""

@@ -1,0 +1,208 @@
+"""Clips with their truth: photographs set in motion, and real sequences played in other ways."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from regioncli.geometry import resize, widen
+from training.chance import as_jpeg, between, blur, color_change, composite, field, pick, with_noise
+from training.data import Labelled
+from training.scenes import cut_out, drawn_shape, surface
+
+Clip = Callable[[int], Labelled]
+"""Renders the frame of a given number, and its truth."""
+SHAPE = 240, 416
+
+
+class Wander:
+    """Values that drift smoothly from zero, by about `speed` a frame and at most about `reach`."""
+
+    def __init__(self, rng: Generator, shape: tuple[int, ...], speed: float, reach: float) -> None:
+        self.rates = speed / reach * np.exp(rng.normal(0, 0.5, (2, *shape)))
+        self.phases = rng.uniform(0, 7, (2, *shape))
+        self.reach = 0.7 * reach
+
+    def __call__(self, time: float) -> np.ndarray:
+        return self.reach * (np.sin(self.rates * time + self.phases) - np.sin(self.phases)).sum(axis=0)
+
+
+@dataclass
+class Layer:
+    """A picture that travels, turns, grows, bends and changes its shade. Without an alpha it fills the frame."""
+
+    picture: np.ndarray
+    alpha: np.ndarray | None
+    centre: np.ndarray
+    travel: Wander
+    pose: Wander
+    bend: Wander
+    shade: Wander
+    zoom: float = 1
+
+    def coordinates(self, time: float, camera: np.ndarray, shape: tuple[int, ...]) -> tuple[tuple, list] | None:
+        """The window that the layer covers, and for each pixel of it the place in the picture."""
+        turn, growth, squeeze = self.pose(time)
+        centre, zoom = self.centre + self.travel(time) + camera, self.zoom * np.exp(growth)
+        window = slice(0, shape[0]), slice(0, shape[1])
+        if self.alpha is not None:
+            column, row = centre.astype(int)
+            radius = int(0.7 * zoom * max(self.alpha.shape)) + 4
+            window = widen((slice(row, row), slice(column, column)), radius, shape)
+            if any(side.stop - side.start < 2 for side in window):
+                return None
+        rows, columns = (grid.astype(np.float32) for grid in np.ogrid[window])
+        across, down = (columns - float(centre[0])) / float(zoom), (rows - float(centre[1])) / float(zoom)
+        cos, sin, stretch = float(np.cos(0.6 * turn)), float(np.sin(0.6 * turn)), float(np.exp(0.6 * squeeze))
+        places = [(cos * across + sin * down) * stretch, cos * down - sin * across]
+        bends = self.bend(time).astype(np.float32)
+        return window, [
+            place + side / 2 + cv2.resize(bend, place.shape[::-1], interpolation=cv2.INTER_CUBIC)
+            for place, side, bend in zip(places, self.picture.shape[1::-1], bends, strict=True)
+        ]
+
+    def draw(self, time: float, camera: np.ndarray, frame: np.ndarray, truth: np.ndarray, is_object: bool) -> None:
+        placed = self.coordinates(time, camera, truth.shape)
+        if placed is None:
+            return
+        window, places = placed
+        picture = cv2.remap(self.picture, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        light, *tint = self.shade(time)
+        picture = cv2.transform(picture, np.diag(np.exp(light + 0.25 * np.array(tint))))
+        alpha = blur(cv2.remap(self.alpha, *places, cv2.INTER_LINEAR), 0.5)
+        smear = np.abs(self.travel(time + 0.2) - self.travel(time - 0.2)).astype(int) | 1
+        if smear.max() > 1:
+            picture, alpha = cv2.blur(picture, smear.tolist()), cv2.blur(alpha, smear.tolist())
+        frame[window] = composite(frame[window], picture, alpha)
+        truth[window] = np.where(alpha > 0.5, is_object, truth[window])
+
+
+def _sprite(rng: Generator, source: Labelled, size: float, centre: np.ndarray, speed: float, rigid: bool) -> Layer:
+    picture, alpha = source
+    zoom = size / np.sqrt(alpha.sum() + 1)
+    shape = max(4, round(alpha.shape[0] * zoom)), max(4, round(alpha.shape[1] * zoom))
+    step = 1 if rng.random() < 0.5 else -1
+    picture, alpha = (np.ascontiguousarray(resize(array, shape)[:, ::step]) for array in (picture, alpha))
+    suppleness = size * (0.002 if rigid else between(rng, 0.02, 0.14))
+    return Layer(
+        picture,
+        alpha,
+        centre,
+        travel=Wander(rng, (2,), speed, between(rng, 25, 130)),
+        pose=Wander(rng, (3,), between(rng, 0.003, 0.045), between(rng, 0.1, 0.6)),
+        bend=Wander(rng, (2, 7, 7), suppleness * between(rng, 0.1, 0.4), suppleness),
+        shade=Wander(rng, (4,), between(rng, 0.003, 0.04), between(rng, 0.04, 0.3)),
+    )
+
+
+def _foliage(rng: Generator, photographs: list[Labelled]) -> Labelled:
+    """Something to pass in front: bars, or leaves with gaps."""
+    shape = 200, 200
+    if rng.random() < 0.5:
+        alpha = np.zeros(shape, np.float32)
+        for column in rng.integers(30, 170, rng.integers(1, 4)).tolist():
+            cv2.line(alpha, (column, 0), (column + int(rng.normal(0, 15)), 199), 1, int(between(rng, 2, 40)))
+    else:
+        alpha = field(rng, shape, between(rng, 3, 14)) + field(rng, shape, 60) > rng.uniform(0.3, 1.2)
+    return surface(rng, photographs, shape), alpha.astype(np.float32)
+
+
+def _passers_by(rng: Generator, photographs: list[Labelled], like: int, size: float, shape: tuple) -> list[Layer]:
+    """Look-alikes (neighbours in the list are often of one kind), strangers and foliage."""
+    layers = []
+    for _ in range(pick(rng, {0: 2, 1: 4, 2: 3, 3: 1})):
+        centre, speed = rng.uniform(0.1, 0.9, 2) * shape[1::-1], between(rng, 1, 10)
+        if rng.random() < 0.3:
+            source = _foliage(rng, photographs)
+            layers.append(_sprite(rng, source, 1.3 * np.sqrt(source[1].sum() + 1), centre, speed, rigid=True))
+        else:
+            index = pick(rng, {like: 2, like - 1: 2, like - 2: 1, int(rng.integers(len(photographs))): 4})
+            layers.append(
+                _sprite(rng, cut_out(*photographs[index]), size * between(rng, 0.5, 1.3), centre, speed, False)
+            )
+    return layers
+
+
+def animated(rng: Generator, photographs: list[Labelled]) -> Clip:
+    """A photograph's own object under a moving camera, a cut-out crossing another photograph, or a drawn shape."""
+    index = int(rng.integers(len(photographs)))
+    kind = pick(rng, {"own": 35, "cut-out": 53, "drawn": 12})
+    middle = np.array(SHAPE[::-1]) / 2
+    scenery, scenery_truth = photographs[index if kind == "own" else index - pick(rng, {1: 1, 2: 1, 400: 2})]
+    if kind == "drawn":
+        scenery = surface(rng, photographs, scenery_truth.shape)
+    suppleness = between(rng, 1, 12) if kind == "own" else between(rng, 0.3, 3)
+    ground = Layer(
+        scenery,
+        None,
+        middle,
+        travel=Wander(rng, (2,), 1e-3, 1),
+        pose=Wander(rng, (3,), between(rng, 0.001, 0.02), between(rng, 0.05, 0.4)),
+        bend=Wander(rng, (2, 7, 10), suppleness * between(rng, 0.05, 0.3), suppleness),
+        shade=Wander(rng, (4,), between(rng, 0.002, 0.02), between(rng, 0.02, 0.2)),
+        zoom=rng.uniform(0.6, 1) if kind == "own" else rng.uniform(1, 1.4),
+    )
+    camera = Wander(rng, (2,), between(rng, 0.1, 9), between(rng, 15, 70 if kind == "own" else 200))
+    size = between(rng, 16, 115)
+    layers = [(layer, False) for layer in _passers_by(rng, photographs, index, size, SHAPE)]
+    if kind != "own":
+        source = cut_out(*photographs[index])
+        if kind == "drawn":
+            source = surface(rng, photographs, (96, 96)), drawn_shape(rng, (96, 96))
+        target = _sprite(
+            rng, source, size, middle * rng.uniform(0.6, 1.4, 2), between(rng, 0.5, 13), rng.random() < 0.2
+        )
+        layers.insert(max(rng.integers(len(layers) + 1, size=2)), (target, True))
+    follows, scenery_alpha = rng.random() < 0.6, scenery_truth.astype(np.float32)
+    own_alone = np.pad(scenery_alpha[1:-1, 1:-1], 1)
+
+    def render(time: int) -> Labelled:
+        shift = camera(time)
+        _, places = ground.coordinates(time, shift, SHAPE)
+        border = cv2.BORDER_CONSTANT if kind == "own" else cv2.BORDER_REFLECT
+        frame = cv2.remap(scenery, *places, cv2.INTER_LINEAR, borderMode=border, borderValue=cv2.mean(scenery))
+        frame = cv2.convertScaleAbs(frame, alpha=np.exp(ground.shade(time)[0]))
+        truth = cv2.remap(own_alone, *places, cv2.INTER_LINEAR) > 0.5 if kind == "own" else np.zeros(SHAPE, bool)
+        for layer, is_object in layers:
+            layer.draw(time, shift * (not (follows and is_object)), frame, truth, is_object)
+        return frame, truth
+
+    return _filmed(rng, render, noise=between(rng, 1, 14) if kind == "drawn" else 0)
+
+
+def replayed(rng: Generator, frames: list[Labelled], photographs: list[Labelled]) -> Clip:
+    """A real sequence from any frame, to and fro, faster, smaller, cropped, turned, with things passing in front."""
+    start, pace = rng.integers(2 * len(frames)), pick(rng, {1: 6, 2: 3, 3: 1})
+    height, width = frames[0][1].shape
+    zoom = pick(rng, {between(rng, 0.45, 0.7): 7, between(rng, 0.15, 0.45): 3})
+    shape = round(height * zoom), round(width * zoom * between(rng, 0.8, 1.25))
+    left = round(rng.uniform(0, 0.45) * shape[1]) if rng.random() < 0.25 else 0
+    turns = rng.integers(4) if rng.random() < 0.12 else 0
+    size = np.sqrt(frames[0][1].sum()) * zoom
+    layers = _passers_by(rng, photographs, int(rng.integers(len(photographs))), size, shape) * (rng.random() < 0.35)
+
+    def render(time: int) -> Labelled:
+        place = (start + time * pace) % (2 * len(frames) - 2)
+        image, truth = frames[min(place, 2 * len(frames) - 2 - place)]
+        image, truth = resize(image, shape).copy(), resize(truth.view(np.uint8) * np.uint8(255), shape) > 127
+        for layer in layers:
+            layer.draw(time, np.zeros(2), image, truth, False)
+        return np.rot90(image[:, left:], turns).copy(), np.rot90(truth[:, left:], turns).copy()
+
+    return _filmed(rng, render, noise=0)
+
+
+def _filmed(rng: Generator, clip: Clip, noise: float) -> Clip:
+    """One camera's colours, noise and compression over a whole clip."""
+    change, quality = color_change(rng), int(rng.integers(40, 120))
+    noise = noise or (between(rng, 1, 6) if rng.random() < 0.15 else 0)
+
+    def render(time: int) -> Labelled:
+        image, truth = clip(time)
+        image = cv2.transform(image, change)
+        image = with_noise(rng, image, noise, np.allclose(change[0], change[1])) if noise else image
+        return as_jpeg(image, quality) if quality < 92 else image, truth
+
+    return render

@@ -1,0 +1,42 @@
+"""The public data that the networks are fitted on, and the parts of it that are held back."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+Labelled = tuple[np.ndarray, np.ndarray]
+FOLDS = 3
+
+
+def _read(image: Path, truth: Path) -> Labelled:
+    return cv2.cvtColor(cv2.imread(str(image)), cv2.COLOR_BGR2RGB), cv2.imread(str(truth), cv2.IMREAD_ANYDEPTH)
+
+
+def _read_all(images: list[Path], truth: Path) -> list[Labelled]:
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(_read, images, [truth / f"{path.stem}.png" for path in images]))
+
+
+def photographs(data: Path, held_back: bool = False) -> list[Labelled]:
+    """DUTS-TR with boolean truth. Every fourteenth photograph is held back for tuning."""
+    paths = sorted((data / "stills/duts/images").iterdir())
+    chosen = [path for index, path in enumerate(paths) if (index % 14 == 0) == held_back]
+    pairs = _read_all(chosen, data / "stills/duts/truth")
+    return [(image, truth > 0) for image, truth in pairs if image.shape[:2] == truth.shape and truth.mean() > 2]
+
+
+def micrographs(data: Path) -> list[Labelled]:
+    """Every second image of the nuclei, with instance ids; the others are for checking."""
+    return _read_all(sorted((data / "stills/nuclei/images").iterdir())[::2], data / "stills/nuclei/truth_instances")
+
+
+def sequence_names(data: Path) -> list[str]:
+    """The DAVIS sequences. Number n belongs to the fold n % FOLDS."""
+    return sorted(path.name for path in (data / "video/davis/frames").iterdir())
+
+
+def sequence(data: Path, name: str) -> list[Labelled]:
+    frames = sorted((data / "video/davis/frames" / name).iterdir())
+    return [(image, truth > 0) for image, truth in _read_all(frames, data / "video/davis/truth" / name)]
