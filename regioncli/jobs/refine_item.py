@@ -12,8 +12,7 @@ from regioncli.files.rasters import naming
 from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.pictures import picture_files, preview_keys
 from regioncli.jobs.refine import RefineTask
-from regioncli.jobs.scoring import _unknown_pixels as unknown_pixels
-from regioncli.jobs.scoring import comparable, score_columns
+from regioncli.jobs.scoring import comparable, score_columns, unknown_pixels
 from regioncli.refining.api import refine
 
 

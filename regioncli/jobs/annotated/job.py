@@ -16,8 +16,7 @@ from regioncli.jobs.console import complain
 from regioncli.jobs.items import Item
 from regioncli.jobs.ledger import Ledger
 from regioncli.jobs.overwrites import refuse_overwrites
-from regioncli.jobs.pairs import Sources
-from regioncli.jobs.pairs import _refuse_shared_folders as refuse_shared_folders
+from regioncli.jobs.pairs import Sources, refuse_shared_folders
 from regioncli.jobs.pictures import with_previews
 from regioncli.jobs.refine import COLUMNS, TRUTH_COLUMNS, RefineTask, check_extras
 from regioncli.settings.annotations import AnnotationSettings

@@ -68,7 +68,7 @@ def _headline(report: Report) -> dict[str, Any]:
 
 def _shown(value: Any) -> Any:
     if isinstance(value, float):
-        return round(value, 4) if math.isfinite(value) else None
+        return round(value, 4 if abs(value) < 100 else None) if math.isfinite(value) else None
     return None if value in (None, "") else value
 
 

@@ -53,7 +53,8 @@ def view(
     layers = {"image": _photograph(image[window], (len(columns), len(rows)) if scale < 1 else (width, height))}
     for name, colour in (("before", BEFORE_RGB), ("after", AFTER_RGB)):
         if name in small:
-            lines = outline(small[name])
+            lines = outline(small[name]).view(np.uint8)
+            lines = lines if regions else cv2.dilate(lines, np.ones((2, 2), np.uint8))  # it is shown at half size
             filled = (small[name] != 0) & (not regions)
             layers[name] = _layer(np.where(lines, 2, filled), [(*colour, _FILL_OPACITY), (*colour, 255)])
             if truth is not None:
