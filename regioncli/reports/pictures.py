@@ -13,7 +13,7 @@ Regions = np.ndarray | Sequence[Patch]  # a boolean mask, a map of ids, or objec
 # Told apart with any kind of colour vision.
 BEFORE_RGB = (255, 64, 160)
 AFTER_RGB = (255, 235, 0)
-_SIDE_PER_LINE_WIDTH = 900
+_SIDE_PER_LINE_WIDTH = 1000
 
 
 def as_rgb(image: np.ndarray) -> np.ndarray:
@@ -36,7 +36,7 @@ def outline(ids: np.ndarray) -> np.ndarray:
 def overlay(image: np.ndarray, before: Regions | None, after: Regions) -> np.ndarray:
     """The image as RGB, with the old outlines in pink and the new ones in yellow."""
     picture = as_rgb(image)
-    width = max(1, round(max(picture.shape) / _SIDE_PER_LINE_WIDTH))
+    width = 1 + round(max(picture.shape) / _SIDE_PER_LINE_WIDTH)
     for regions, colour in ((before, BEFORE_RGB), (after, AFTER_RGB)):
         if regions is not None:
             lines = _outlines(regions, picture.shape[:2]).view(np.uint8)
