@@ -170,8 +170,8 @@ def _fit(mask: Mask, image: Picture, stretch: bool) -> Mask:
     height, width = size = image.pixels.shape[:2]
     if mask.values.shape == size:
         return mask
-    fits = _proportional(mask.values.shape, size)
-    if not fits and image.orientation in (5, 6, 7, 8) and _proportional(mask.values.shape[::-1], size):
+    fits = proportional(mask.values.shape, size)
+    if not fits and image.orientation in (5, 6, 7, 8) and proportional(mask.values.shape[::-1], size):
         turned = turn_upright(mask.values, image.orientation)
         coding = replace(mask.coding, orientation=image.orientation)
         note = f"{mask.description}, in stored order"
@@ -185,7 +185,7 @@ def _fit(mask: Mask, image: Picture, stretch: bool) -> Mask:
     return replace(mask, values=_scaled(mask, height, width), description=f"{mask.description}, scaled from {given}")
 
 
-def _proportional(shape: tuple[int, ...], size: tuple[int, ...]) -> bool:
+def proportional(shape: tuple[int, ...], size: tuple[int, ...]) -> bool:
     """Whether `shape` has the proportions of `size` to within one of its own pixels, and is not just its transpose."""
     return shape == size or (shape != size[::-1] and abs(shape[0] * size[1] - shape[1] * size[0]) <= max(size))
 

@@ -4,14 +4,15 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from regioncli.errors import InputError
 from regioncli.files.names import STATE_NAME
 from regioncli.jobs.console import complain, inform, with_progress
-from regioncli.jobs.items import Item, Outcome, Task, failure
+from regioncli.jobs.cores import affordable_jobs
+from regioncli.jobs.items import Item, Outcome, Outcomes, Task, failure, source
 from regioncli.jobs.ledger import Ledger, open_ledger
 from regioncli.jobs.overwrites import refuse_overwrites
 from regioncli.reports.tables import Report, Row, write_report
@@ -66,9 +67,10 @@ class Batch:
                 due.append(item)
         if self._options.dry_run:
             for item in due:
-                self._announce(item, "to do", [])
+                self._announce(item, "to do" if all(map(self.ledger.may_replace, item.outputs)) else "blocked", [])
             return
-        with closing(run_items(task, signed(due), len(due), self._options)) as outcomes:
+        options = replace(self._options, jobs=affordable_jobs(self._options.jobs, [source(item) for item in due]))
+        with closing(run_items(task, signed(due), len(due), options)) as outcomes:
             for item, outcome in with_progress(outcomes, len(due)):
                 self._finish(item, outcome, signatures.pop(item.name))
 
@@ -152,8 +154,8 @@ def open_batch(items: Sequence[Item], destination: Destination, options: BatchOp
         yield Batch(items, ledger, reports, options)
 
 
-def run_items(task: Task, items: Iterable[Item], count: int, options: BatchOptions) -> Any:
-    """A generator of each item with its outcome, from the cluster or from this machine's cores."""
+def run_items(task: Task, items: Iterable[Item], count: int, options: BatchOptions) -> Outcomes:
+    """Run `count` items on the cluster or on this machine's cores. Closing the generator stops them."""
     if options.dask and count:
         from regioncli.jobs.cluster import run_on_cluster
 

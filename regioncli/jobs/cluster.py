@@ -1,20 +1,21 @@
 """Running items on a dask.distributed cluster that sees the same files."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from regioncli.errors import UsageError
-from regioncli.jobs.items import Item, Outcome, Task, attempt, died
+from regioncli.errors import RegionError, UsageError
+from regioncli.jobs.items import Item, Outcomes, Task, attempt, died
 
 _QUEUED_PER_THREAD = 4
 _CONNECT_SECONDS = 10
 
 
-def run_on_cluster(task: Task, items: Iterable[Item], address: str) -> Iterator[tuple[Item, Outcome]]:
+def run_on_cluster(task: Task, items: Iterable[Item], address: str) -> Outcomes:
     """Yield each item with its outcome as it finishes. The scheduler gives a dead worker's items to another."""
     try:
         from distributed import Client, KilledWorker, as_completed
@@ -44,6 +45,10 @@ def run_on_cluster(task: Task, items: Iterable[Item], address: str) -> Iterator[
                 outcome = future.result()
             except KilledWorker:
                 outcome = died(item)
+            except CancelledError as error:
+                raise RegionError(f"the dask scheduler at {address} went away; run again to go on") from error
+            except Exception as error:  # `attempt` never raises, so the worker could not load it
+                raise RegionError(f"a dask worker cannot run regioncli ({error}); install it there") from error
             given = dict(zip(_absolute(item).outputs, item.outputs, strict=True))
             yield item, replace(outcome, files={given[path]: data for path, data in outcome.files.items()})
 

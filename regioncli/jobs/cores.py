@@ -1,14 +1,16 @@
-"""How many cores there are, and how many threads the numeric libraries may start."""
+"""How many workers the cores and the memory allow, and how many threads each may start."""
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM"
 )  # fmt: skip
+_BYTES_PER_PIXEL = 50
+_SMALL_FILE = 1 << 20
 
 
 def usable_cores() -> int:
@@ -18,6 +20,29 @@ def usable_cores() -> int:
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
+
+
+def affordable_jobs(jobs: int, images: Sequence[str]) -> int:
+    """`jobs`, or fewer if that many workers on the largest of `images` would not fit in memory."""
+    size, largest = max(
+        ((Path(path).stat().st_size, path) for path in images if os.access(path, os.R_OK)), default=(0, "")
+    )
+    if size < _SMALL_FILE or not hasattr(os, "sysconf"):
+        return jobs
+    from PIL import Image
+
+    pixels = size  # near enough for the formats that only a worker can open
+    Image.MAX_IMAGE_PIXELS = None
+    with suppress(Exception), Image.open(largest, formats=("JPEG", "PNG")) as header:
+        pixels = math.prod(header.size)
+    return max(1, min(jobs, _usable_memory() // (_BYTES_PER_PIXEL * pixels)))
+
+
+def _usable_memory() -> int:
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return memory * 3 // 4
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The plain values that a batch is made of. A pool or a cluster can carry them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +31,7 @@ class Outcome:
 
 
 Task = Callable[[Item], Outcome]
+Outcomes = Generator[tuple[Item, Outcome], None, None]
 
 
 def failure(message: str) -> Outcome:

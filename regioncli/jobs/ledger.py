@@ -74,9 +74,12 @@ class Ledger:
         """Whether `path` still holds what a run wrote there."""
         return self.digest(path) in self.written(path)
 
+    def may_replace(self, path: StrPath) -> bool:
+        return self._force or not os.path.lexists(path) or self.is_own(path)
+
     def check_replaceable(self, path: StrPath) -> None:
         """Refuse to lose a file that came from elsewhere or was edited, unless forced."""
-        if not self._force and os.path.lexists(path) and not self.is_own(path):
+        if not self.may_replace(path):
             found = "was edited after regioncli wrote it" if self.written(path) else "was not written by regioncli"
             raise InputError(f"{path}: it {found}, so it is kept; move it away, or give --force to replace it")
 

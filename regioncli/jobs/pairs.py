@@ -30,7 +30,7 @@ def plan_pairs(sources: Sources, out: Path, extras: Sequence[Path] = ()) -> tupl
     to_file = _names_a_file(out, sources.images)
     folders = [path for path in (sources.images, sources.masks, sources.truth) if path and path.is_dir()]
     written = list(extras) if to_file else [out, *extras]
-    _refuse_shared_folders(folders, written)
+    refuse_shared_folders(folders, written)
     items = pair_up(sources, skip=written)
     prefixes = [f"{folder}{os.sep}" if folder.parts else "" for folder in (out, *extras)]
     for index, item in enumerate(items):
@@ -48,7 +48,9 @@ def pair_up(sources: Sources, skip: Sequence[Path] = ()) -> list[Item]:
     if suffix and Path(suffix).suffix.lower() in IMAGE_SUFFIXES:
         suffix = stem_key(suffix)
     names = find_images(images, skip=skip, skip_outputs=True) if images.is_dir() else [images.name]
-    if suffix and masks and images.samefile(masks):
+    if masks and images.is_dir() and images.samefile(masks):
+        if not suffix:
+            raise UsageError(f"{images} is given as both images and masks; to tell them apart give --mask-suffix")
         names = [name for name in names if not stem_key(name).endswith(suffix)]
     if not names:
         raise UsageError(f"{images}: it holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})")
@@ -106,7 +108,8 @@ def _names_a_file(out: Path, images: Path) -> bool:
     return True
 
 
-def _refuse_shared_folders(read: Sequence[Path], written: Sequence[Path]) -> None:
+def refuse_shared_folders(read: Sequence[Path], written: Sequence[Path]) -> None:
+    """An output folder may lie inside an input folder, but may not be one, or another output folder."""
     taken = {folder.resolve(): f"the input folder {folder}" for folder in read}
     for folder in written:
         if folder.resolve() in taken:

@@ -5,16 +5,16 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from regioncli.jobs.cores import limited_threads
-from regioncli.jobs.items import Item, Outcome, Task, attempt, died
+from regioncli.jobs.items import Item, Outcome, Outcomes, Task, attempt, died
 
 
-def run_locally(task: Task, items: Iterable[Item], count: int, jobs: int) -> Iterator[tuple[Item, Outcome]]:
+def run_locally(task: Task, items: Iterable[Item], count: int, jobs: int) -> Outcomes:
     """Yield each of `count` items with its outcome as it finishes. Items are drawn only as workers come free."""
     if count <= 1:
         yield from ((item, attempt(task, item)) for item in items)

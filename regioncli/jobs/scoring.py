@@ -24,7 +24,7 @@ def comparable(truth: Mask, given: Mask, *results: np.ndarray) -> list[np.ndarra
     return maps if _number_classes(truth, given) else [ids != 0 for ids in maps]
 
 
-def _unknown_pixels(truth: Mask, one_object: bool) -> np.ndarray | None:
+def unknown_pixels(truth: Mask, one_object: bool = False) -> np.ndarray | None:
     """Where the truth does not say: its void id, a trimap's band, or the grey 128 between black and white."""
     if truth.soft:
         return truth.values == (0.5 if truth.kind == "trimap" else _UNDECIDED)
@@ -36,7 +36,7 @@ def _unknown_pixels(truth: Mask, one_object: bool) -> np.ndarray | None:
 def score_columns(truth: Mask, given: Mask, results: dict[str, np.ndarray]) -> Row:
     """The scores of each result, in columns that end with its key."""
     true_ids, *maps = comparable(truth, given, *results.values())
-    void = _unknown_pixels(truth, one_object=true_ids.dtype == bool)
+    void = unknown_pixels(truth, one_object=true_ids.dtype == bool)
     return {
         name + ending: round(value, 6)
         for ending, ids in zip(results, maps, strict=True)

@@ -16,7 +16,7 @@ from regioncli.files.annotations import documents, id_maps, patches
 from regioncli.files.annotations.model import Categories, Document, Page, Size, Tag
 from regioncli.files.annotations.objects import Object, compromise, new_page, only_boxes, read_objects, redraw
 from regioncli.files.images import Picture, read_image, turn_back
-from regioncli.files.masks import _proportional as proportional
+from regioncli.files.masks import proportional as proportional
 from regioncli.files.png import encode_png
 from regioncli.files.rasters import check_size, naming
 from regioncli.jobs.annotated.truth import score_object, true_patches
