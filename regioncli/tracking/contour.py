@@ -96,7 +96,7 @@ class Template:
             if not (area := np.count_nonzero(region)):
                 break
             normals = [spline.outward_normals() for spline in splines]
-            edge = np.vstack([spline.points() for spline in splines]) + np.vstack(normals) / 2
+            edge = np.vstack([spline.points() for spline in splines])
             pixels = np.rint(edge).astype(np.intp).clip(0, np.subtract(region.shape[::-1], 1))
             target, points = (
                 self._space.points(image, these, np.array(shift))
@@ -105,12 +105,8 @@ class Template:
             gains = self._energy.shape_derivative(target, points) + self._area_weight * area
             speeds = np.tanh(gains / _FULL_SPEED_NATS) * max(1.0, side / _STEPS_A_SIDE)
             shares = np.split(speeds[:, None], np.cumsum([len(normal) for normal in normals[:-1]], dtype=int))
-            moved = [
-                spline.moved(share * normal) for spline, share, normal in zip(splines, shares, normals, strict=True)
-            ]
-            # A curve that has turned inside out has vanished.
             splines = [
-                new for old, new in zip(splines, moved, strict=True) if old.signed_area() * new.signed_area() >= 0
+                spline.moved(share * normal) for spline, share, normal in zip(splines, shares, normals, strict=True)
             ]
             region = enclosed(splines, region.shape)
         return region

@@ -10,7 +10,6 @@ _CUBIC = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) 
 _BASIS = _STEPS ** np.arange(4) @ _CUBIC  # (sample of a segment, control point of that segment)
 _SLOPES = _STEPS ** np.arange(3) * np.arange(1, 4) @ _CUBIC[1:]
 _SPECK_OUTLINE = 8
-_FRACTION_BITS = 4
 
 
 @dataclass(frozen=True)
@@ -44,25 +43,27 @@ class Spline:
         """Move each control point by the mean velocity of the samples that it bears on."""
         return Spline(self.controls + _gathered(velocities))
 
-    def signed_area(self) -> float:
-        return cv2.contourArea(self.controls.astype(np.float32), oriented=True)
-
 
 def outline_splines(region: np.ndarray, spacing: float) -> list[Spline]:
-    """A spline through the edge pixels of each piece and around each hole, specks aside."""
+    """A spline around each piece and each hole, specks aside."""
     outlines = cv2.findContours(region.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
     shortest = min(_SPECK_OUTLINE, max(map(len, outlines), default=0))
-    return [Spline.fit(outline[:, 0], spacing) for outline in outlines if len(outline) >= shortest]
+    through_centres = [Spline.fit(outline[:, 0], spacing) for outline in outlines if len(outline) >= shortest]
+    return [spline.moved(spline.outward_normals() / 2) for spline in through_centres]
 
 
 def enclosed(splines: list[Spline], shape: tuple[int, ...]) -> np.ndarray:
-    """The boolean region that the splines bound, with the pixels that they pass through."""
-    region = np.zeros(shape, np.uint8)
-    for spline in sorted(splines, key=lambda spline: -abs(spline.signed_area())):
-        polygon = [np.rint(spline.points() * 2**_FRACTION_BITS).astype(np.int32)]
-        cv2.fillPoly(region, polygon, int(spline.signed_area() <= 0), shift=_FRACTION_BITS)
-        cv2.polylines(region, polygon, True, 1, shift=_FRACTION_BITS)
-    return region.view(bool)
+    """The pixels that the splines wind around. Where a thin part has crossed itself they wind backward: it is gone."""
+    curves = [spline.points() for spline in splines]
+    (x0, y0), (x1, y1) = np.vstack(curves).T, np.vstack([np.roll(curve, -1, axis=0) for curve in curves]).T
+    first, end = np.ceil(np.sort([y0, y1], axis=0)).clip(0, shape[0]).astype(int)
+    edges = np.repeat(np.arange(len(first)), end - first)  # once for each row that the edge crosses
+    rows = first[edges] + np.arange(len(edges)) - np.searchsorted(edges, edges)
+    rises = (y1 - y0)[edges]
+    columns = np.ceil(x0[edges] + (rows - y0[edges]) / rises * (x1 - x0)[edges]).clip(0, shape[1]).astype(int)
+    crossings = np.zeros((shape[0], shape[1] + 1), np.int8)
+    np.add.at(crossings, (rows, columns), np.sign(rises).astype(np.int8))
+    return crossings.cumsum(axis=1, dtype=np.int8)[:, :-1] > 0
 
 
 def _gathered(values: np.ndarray) -> np.ndarray:

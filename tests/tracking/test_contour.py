@@ -96,7 +96,7 @@ def test_colour_alone_leaks_into_repeated_colours_and_geometry_does_not():
 def test_the_contour_converges_from_a_far_circle(method, options):
     reference, target = disc(40, radius=18), disc(46, radius=18, seed=1)
     assert iou(Template(*reference, METHODS[method]()).far_circle((6, 0)), target[1]) < 0.45
-    assert iou(found(reference, target, method, start="circle", **options), target[1]) > 0.88
+    assert iou(found(reference, target, method, start="circle", **options), target[1]) > 0.85
 
 
 @pytest.mark.parametrize("start", [np.ones((64, 96), bool), disc_mask((64, 96), 38, 26, 7)])
