@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from regioncli.errors import InputError, UsageError
+from regioncli.mask_kinds import interpret
 from regioncli.results import TrackedFrame
 from regioncli.settings import choose
 from regioncli.settings.track import METHODS
@@ -22,15 +23,17 @@ def track_roi(
     *,
     method: str = "adaptive",
     reference: int | np.ndarray | None = None,
+    mask_kind: str = "auto",
     **options: Any,
 ) -> Iterator[TrackedFrame]:
     """Yield a result for each frame, in order, the reference's too.
 
     `frames` are (height, width[, bands]) arrays of one size and any numeric type, read a few ahead of the results.
-    `mask` is boolean, ids (0 is background) or probabilities. It belongs to `reference`: the index of a frame (by
-    default the first), or an image from elsewhere. A mapping from frame indices to masks gives keyframes, each kept
-    exactly. Frames before a keyframe are tracked backward too; unless `frames` is a sequence, they wait in a temporary
-    file. `options` are the fields of `regioncli.settings.track.METHODS[method]`.
+    `mask` is boolean, ids (0 is background) or probabilities, told apart as in `refine` unless `mask_kind` says. It
+    belongs to `reference`: the index of a frame (by default the first), or an image from elsewhere. A mapping from
+    frame indices to masks gives keyframes, each kept exactly. Frames before a keyframe are tracked backward too;
+    unless `frames` is a sequence, they wait in a temporary file. `options` are the fields of
+    `regioncli.settings.track.METHODS[method]`.
     """
     settings = choose(METHODS, method, options)
     index, elsewhere = (reference or 0, None) if isinstance(reference, int | np.integer | None) else (0, reference)
@@ -39,15 +42,18 @@ def track_roi(
     given = mask if isinstance(mask, Mapping) else {int(index): mask}
     if min(given, default=0) < 0:
         raise UsageError(f"there is no frame {min(given)}; frames count from 0")
-    masks = {index if elsewhere is None else -1: _regions(given[index]) for index in sorted(given)}
+    masks = {index if elsewhere is None else -1: _regions(given[index], mask_kind) for index in sorted(given)}
     if not any(regions.any() for regions in masks.values()):
         raise InputError("the reference mask is empty; mark the region to follow")
     return _track(frames, masks, elsewhere, settings)
 
 
-def _regions(mask: np.ndarray) -> np.ndarray:
+def _regions(mask: np.ndarray, kind: str) -> np.ndarray:
     mask = np.asarray(mask)
-    return mask > 0.5 if mask.dtype.kind == "f" else mask
+    if mask.ndim != 2 or not mask.size or mask.dtype.kind not in "buif":
+        raise InputError(f"the mask is {mask.dtype} of shape {mask.shape}; give numbers of shape (height, width)")
+    reading = interpret(mask, kind)
+    return reading.ids != 0 if reading.soft else reading.values
 
 
 def _track(
@@ -58,7 +64,7 @@ def _track(
     course = before = None
     for index, mask in masks.items():
         gap = range(before.index + 1 if before else 0, index)
-        with _set_aside(frames, islice(stream, len(gap)), gap.start) as image_at:
+        with _set_aside(frames, stream, gap) as image_at:
             if (frame := next(stream, None)) is None:
                 raise InputError(f"the frames end before frame {max(index, 0)}, counting from 0, where the mask is")
             course = course or Course(frame[1], settings)
@@ -69,7 +75,7 @@ def _track(
             for (_, image), result in course.between(before, key, forward, backward) if gap else ():
                 yield course.publish(image, result)
         if elsewhere is None:
-            yield course.publish(course.levels(frame[1]), key.result)
+            yield course.publish(key.image, key.result)
         else:
             stream = chain([frame], stream)
         before = key
@@ -83,15 +89,14 @@ def _in_levels(course: Course, frames: Iterable[Frame]) -> Iterator[Frame]:
 
 
 @contextmanager
-def _set_aside(
-    frames: Iterable[np.ndarray], passing: Iterator[Frame], start: int
-) -> Iterator[Callable[[int], np.ndarray]]:
-    """Use up `passing`, the frames from `start` on, and give a function that fetches any of them again."""
-    if isinstance(frames, Sequence | np.ndarray):
+def _set_aside(frames: Any, stream: Iterator[Frame], gap: range) -> Iterator[Callable[[int], np.ndarray]]:
+    """Move `stream` past the frames of `gap`, and give a function that fetches any of them again."""
+    passing = islice(stream, len(gap))
+    if not gap or isinstance(frames, Sequence | np.ndarray):
         deque(passing, maxlen=0)
-        yield frames.__getitem__
+        yield lambda index: frames[index]
         return
     with closing(Spool(compress=False)) as spool:
         for _, image in passing:
             spool.append(image)
-        yield lambda index: spool[index - start][0]
+        yield lambda index: spool[index - gap.start][0]

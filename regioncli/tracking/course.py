@@ -48,6 +48,7 @@ class Keyframe:
     """A given mask. Its `index` is -1 on an image from elsewhere. `lessons` are shown to its trackers."""
 
     index: int
+    image: np.ndarray
     lessons: tuple[tuple[np.ndarray, np.ndarray], ...]
     result: TrackedFrame
 
@@ -67,7 +68,7 @@ class Leg:
             self.tracker = ContourTracker(*key.lessons[0], settings)
         for lesson in key.lessons[1:]:
             self.tracker.correct(*lesson)
-        self.previous = key.lessons[-1][0] if key.index >= 0 else None
+        self.previous = key.image if key.index >= 0 else None
 
     def follow(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, TrackedFrame]]:
         """At each yield, the tracker has taken exactly the steps yielded."""
@@ -136,7 +137,7 @@ class Course:
             for place, number in enumerate(self._ids[1:], 1)
         )
         lessons = (*self._introductions, *([] if new else [lesson])) if self._introductions else ()
-        return Keyframe(index, lessons, TrackedFrame(ids, states, (ids > 0) * np.uint8(255)))
+        return Keyframe(index, image, lessons, TrackedFrame(ids, states, (ids > 0) * np.uint8(255)))
 
     def between(
         self, before: Keyframe | None, after: Keyframe, forward: Iterable[Frame], backward: Iterable[Frame]

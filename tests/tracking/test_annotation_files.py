@@ -1,0 +1,96 @@
+"""Annotation files as the reference and the output of `track-roi`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+
+from regioncli.files.annotations.documents import read_document
+from regioncli.files.annotations.objects import read_objects
+from regioncli.files.video import Video
+from tests.tracking.clips import PALETTE, column, load, save, save_frames, track, true_ids
+from tests.tracking.paper_scenes import iou
+
+
+@pytest.fixture(autouse=True)
+def frames(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_frames(range(1, 4), objects=2)
+
+
+def circles(number):
+    """The outlines of the two objects in a frame."""
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    ring = np.column_stack([np.cos(angles), np.sin(angles)])
+    return [(ring * 11 + [14.5 + 3 * number, 20.5]).round(2), (ring * 10 + [80.5 - 3 * number, 48.5]).round(2)]
+
+
+def save_coco(number, extra=(), boxes=False):
+    annotations = [
+        {"id": 40 + at, "image_id": 9, "category_id": 18, "mine": at, "bbox": [*ring.min(0) - 1, *np.ptp(ring, 0) + 2]}
+        | ({} if boxes else {"segmentation": [ring.ravel().tolist()]})
+        for at, ring in enumerate(circles(number))
+    ]
+    root = {
+        "info": {"by": "me"},
+        "images": [{"id": 9, "file_name": f"C:\\shots\\f{number}.png", "width": 96, "height": 64}],
+        "categories": [{"id": 18, "name": "ball", "supercategory": "toy"}],
+        "annotations": [*annotations, *extra],
+    }
+    Path("ref.json").write_text(json.dumps(root))
+    return root
+
+
+def test_coco_keeps_all_but_the_geometry_and_names_a_bad_annotation():
+    bad = {"id": 7, "image_id": 9, "category_id": 18, "segmentation": [[1, 2, 3, 4]]}
+    root = save_coco(2, [bad])
+    assert "annotation 7" in track("frames ref.json -o tracked.json --overlay seen.mp4", status=1)
+    coco = COCO("tracked.json")
+    assert (coco.dataset["info"], coco.dataset["categories"]) == (root["info"], root["categories"])
+    assert coco.imgToAnns[9] == [{"track_id": at + 1, **root["annotations"][at]} for at in (0, 1)] + [bad]
+    assert len(coco.anns) == 7
+    (last,) = (image["id"] for image in coco.imgs.values() if image["file_name"] == "f3.png")
+    for at, (entry, number) in enumerate(zip(coco.imgToAnns[last], (1, 3), strict=True)):
+        assert (entry["track_id"], entry["mine"], entry["category_id"]) == (at + 1, at, 18)
+        assert iou(coco.annToMask(entry), true_ids(3, 2) == number) > 0.8
+        assert entry["area"] == coco.annToMask(entry).sum()
+    assert column("label", "tracked.report.csv")[:6] == ["ball"] * 6
+    assert len(Video(Path("seen.mp4"))) == 3
+
+
+def test_boxes_are_outlined_before_they_are_tracked():
+    save_coco(1, boxes=True)
+    track("frames ref.json -o out --format png")
+    assert iou(load("out/f3.png") == 1, true_ids(3, 2) == 1) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("format", "out", "last"),
+    [
+        ("coco", "a.json", "a.json"),
+        ("cvat", "a.xml", "a.xml"),
+        ("yolo", "a", "a/f3.txt"),
+        ("labelme", "a", "a/f3.json"),
+    ],
+)
+def test_each_format_comes_out_of_masks_and_serves_as_keyframes(format, out, last):
+    save("mask.png", true_ids(1, 2), PALETTE)
+    track(f"frames mask.png -o {out} --format {format}")
+    assert len(read_objects(read_document(Path(last)).pages[-1], (64, 96))) == 2
+    save_frames([4], objects=2)
+    track(f"frames {out} -o out --format png")
+    assert column("status") == ["given"] * 6 + ["ok"] * 2
+    assert min(iou(load("out/f4.png") == at, true_ids(4, 2) == number) for at, number in ((1, 1), (2, 3))) > 0.8
+    track(f"frames {out} -o {out.replace('a', 'b')}")
+    page = read_document(Path(last.replace("a", "b").replace("f3", "f4"))).pages[-1]
+    assert (page.format, Path(page.name).stem, len(read_objects(page, (64, 96)))) == (format, "f4", 2)
+
+
+def test_objects_of_one_label_keep_their_numbers_in_whatever_order_a_keyframe_lists_them():
+    for number, order in ((1, 1), (3, -1)):
+        shapes = [{"label": "ball", "points": ring.tolist()} for ring in circles(number)[::order]]
+        Path(f"frames/f{number}.json").write_text(json.dumps({"shapes": shapes, "imagePath": f"f{number}.png"}))
+    track("frames frames -o out --format png")
+    assert [load(f"out/f{number}.png")[20, 20] for number in (1, 2, 3)] == [1, 1, 1]
