@@ -1,0 +1,59 @@
+"""`regioncli resegment-labels`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from regioncli.cli import options
+from regioncli.cli.refine import KDE_OPTIONS
+from regioncli.settings.batch import BatchOptions, MaskOptions
+from regioncli.settings.labels import LABELS_KINDS, METHODS
+
+_CLEANING_OPTIONS = {
+    "labels_kind": (
+        click.Choice(LABELS_KINDS),
+        "Regions are merged; classes are cleaned, and no id of theirs vanishes.",
+    ),
+    "regions": (int, "Merge down to this many regions."),
+}
+
+
+@click.command("resegment-labels")
+@click.argument("images", type=options.EXISTING)
+@click.argument("labels", type=options.EXISTING, required=False)
+@options.output_option
+@options.truth_option
+@options.mask_suffix_option
+@options.id_options
+@click.option("--relabel", is_flag=True, help="Number the results' ids from 1.")
+@options.method_options(
+    METHODS, "adaptive leaves connected regions; kde is the paper's rule.", {**_CLEANING_OPTIONS, **KDE_OPTIONS}
+)
+@options.batch_options
+def resegment_labels(
+    images: Path,
+    labels: Path | None,
+    out: Path,
+    truth: Path | None,
+    mask_suffix: str,
+    mask_options: MaskOptions,
+    relabel: bool,
+    method: str,
+    settings: Any,
+    batch: BatchOptions,
+) -> int:
+    """Clean label maps: specks join their neighbours, and small regions of a distinct colour survive.
+
+    IMAGES and LABELS are files, or folders whose files pair by relative path and stem. LABELS hold ids, of an
+    over-segmentation or of classes; without them the start is a Mean Shift segmentation.
+
+    \b
+    Example:
+      regioncli resegment-labels images/ labels/ -o cleaned/
+    """
+    from regioncli.jobs.pairs import Sources
+    from regioncli.jobs.resegment import ResegmentTask, resegment_files
+
+    task = ResegmentTask(method, settings, mask_options, relabel)
+    return resegment_files(Sources(images, labels, truth, mask_suffix), out, task, batch)

@@ -1,0 +1,27 @@
+"""Tell an over-segmentation, whose regions may be merged, from a map of classes or instances."""
+
+import numpy as np
+
+from regioncli.labels.graph import RegionGraph
+from regioncli.labels.pieces import group_pairs, heaviest
+
+FEWEST_LABELS = 50
+
+_SHARE_IN_ONE_PIECE = 0.8
+_BACKGROUND_TOUCHES = 0.5
+_ALIKE, _ALIKE_SPREADS = 15.0, 3.0
+_SHARE_ALIKE = 0.5
+
+
+def is_over_segmentation(graph: RegionGraph, owners: np.ndarray) -> bool:
+    """Whether the pieces in `graph`, whose ids have the ranks `owners`, show every sign of one."""
+    main_pieces = heaviest(owners, graph.areas)
+    if len(main_pieces) < FEWEST_LABELS or not graph.ends.size:
+        return False
+    in_one_piece = graph.areas[main_pieces].sum() >= _SHARE_IN_ONE_PIECE * graph.areas.sum()
+    neighbours, _ = group_pairs(*np.sort(owners[graph.ends], axis=0))
+    has_background = np.bincount(neighbours.ravel()).max() > _BACKGROUND_TOUCHES * len(main_pieces)
+    between_main_pieces = np.isin(graph.ends, main_pieces).all(axis=0)
+    likest = graph.least(np.where(between_main_pieces, graph.contrasts, np.inf), np.inf)[main_pieces]
+    alike = likest < np.minimum(_ALIKE, 1 + _ALIKE_SPREADS * graph.spreads[main_pieces])
+    return bool(in_one_piece and not has_background and alike.mean() >= _SHARE_ALIKE)

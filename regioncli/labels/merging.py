@@ -1,0 +1,106 @@
+"""Merge an over-segmentation, in rounds, where a fitted score expects it to cost the fewest pixels."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from regioncli.labels.graph import RegionGraph
+from regioncli.labels.pieces import connect, heaviest
+
+WEIGHTS = Path(__file__).parent.parent / "weights" / "merging.npz"
+
+_SHARE_MERGED_IN_A_ROUND = 0.25
+_DWARFS = 3  # a region this many times larger than its partners can take in several in one round
+_SPECK_AREA = 12
+_SMALLEST_SPOT = 3
+_SPOT_CONTRAST_BY_SPREAD = ((0, 1, 5.5), (3, 12, 21))  # the flatter a colour, the smaller the step that shows it
+_SPOT_WORTH = 2000.0  # a requested count gives a spot up only when every other merge costs more
+_SAFE_RISK, _SAFE_LOSS = 0.1, 15.0
+
+
+@dataclass(frozen=True)
+class MergeScore:
+    """A network of one hidden layer, fitted by `training/merging.py`. The last column of each layer is its bias."""
+
+    hidden: np.ndarray
+    output: np.ndarray
+
+    def __call__(self, graph: RegionGraph) -> np.ndarray:
+        """For each border, the share of its smaller region that merging is expected to put in a wrong segment."""
+        hidden = self.hidden[:, :-1] @ graph.features()
+        hidden += self.hidden[:, -1:]
+        logits = self.output[:-1] @ np.maximum(hidden, 0, out=hidden) + self.output[-1]
+        return 1 / (1 + np.exp(-logits.clip(-30, 30)))
+
+
+@cache
+def shipped_score() -> MergeScore:
+    with np.load(WEIGHTS) as arrays:
+        return MergeScore(**arrays)
+
+
+def find_spots(graph: RegionGraph) -> np.ndarray:
+    """Whether each region's colour is distinct from that of every neighbour."""
+    needed = np.interp(graph.spreads, *_SPOT_CONTRAST_BY_SPREAD)
+    return (graph.least(graph.contrasts, np.inf) > needed) & (graph.areas >= _SMALLEST_SPOT)
+
+
+def merge_rounds(
+    graph: RegionGraph, count: int, score: MergeScore, insist: bool
+) -> Iterator[tuple[RegionGraph, np.ndarray]]:
+    """Yield the graph and the region of each original piece, at first and after each round.
+
+    With `insist` it ends at `count` regions. Without, it also removes specks beyond that count, and stops short of
+    it where only spots and clear boundaries are left.
+    """
+    regions, spots = np.arange(len(graph), dtype=np.int32), find_spots(graph)
+    while True:
+        yield graph, regions
+        if not graph.ends.size:
+            return
+        smaller = graph.areas[graph.ends].min(axis=0)
+        risk = score(graph)
+        # Of equal risks, take the merge that leaves a compact region of one colour.
+        costs = risk * smaller * np.sqrt(smaller * (graph.contrasts + 1) / np.sqrt(graph.lengths))
+        guarded = spots[graph.ends].any(axis=0)
+        specks = (smaller < _SPECK_AREA) & ~guarded
+        costs[specks] *= 1e-3
+        costs[guarded] += _SPOT_WORTH
+        room = len(graph) - count
+        if insist:
+            allowed = np.arange(len(costs))
+        elif room > 0:
+            allowed = np.flatnonzero(specks | ~guarded & ((risk < _SAFE_RISK) | (risk * smaller < _SAFE_LOSS)))
+        else:
+            allowed, room = np.flatnonzero(specks), len(graph)
+        if room <= 0 or not len(allowed):
+            return
+        merged = connect(len(graph), *_pick(graph, allowed[np.argsort(costs[allowed])], room))
+        graph, regions = graph.merge(merged), merged[regions]
+        spots = np.bincount(merged, ~spots) == 0
+
+
+def _pick(graph: RegionGraph, cheapest_first: np.ndarray, room: int) -> np.ndarray:
+    """The ends of at most `room` borders to merge at once, none of which much changes what another was scored on."""
+
+    def first_of_each_end(ends: np.ndarray) -> np.ndarray:
+        places, first = np.arange(ends.shape[1]), np.full(len(graph), ends.shape[1])
+        for end in ends:
+            np.minimum.at(first, end, places)
+        return first[ends] == places
+
+    ends = graph.ends[:, cheapest_first]
+    ends = ends[:, first_of_each_end(ends).any(axis=0)]
+    ends = ends[:, : min(room, 1 + int(_SHARE_MERGED_IN_A_ROUND * len(graph)))]
+    areas = graph.areas[ends]
+    return ends[:, (first_of_each_end(ends) | (areas > _DWARFS * areas[::-1])).all(axis=0)]
+
+
+def merge_regions(graph: RegionGraph, count: int, insist: bool) -> np.ndarray:
+    """For each piece, the largest piece of the region that it ends in (see `merge_rounds`)."""
+    _, regions = deque(merge_rounds(graph, count, shipped_score(), insist), maxlen=1).pop()
+    return heaviest(regions, graph.areas)[regions]
