@@ -45,8 +45,8 @@ def aligned(patches: Sequence[Patch]) -> list[Patch]:
 
 
 def union(patches: Sequence[Patch]) -> Patch:
-    if len(patches) == 1:
-        return patches[0]
+    if len(patches) <= 1:
+        return patches[0] if patches else NOTHING
     grown = aligned(patches)
     return cropped(np.any([patch.values for patch in grown], axis=0), grown[0].top, grown[0].left)
 

@@ -60,7 +60,7 @@ def refine_annotated(
         _name_leftovers(batch, source)
         if last:
             try:
-                _write_changed(batch.ledger, last, _assemble(batch, items, source, target, categories), options.force)
+                write_changed(batch.ledger, last, _assemble(batch, items, source, target, categories), options.force)
             except InputError as error:
                 batch.failures += 1
                 complain(str(error))
@@ -93,7 +93,7 @@ def _assemble(batch: Batch, items: list[Item], source: Source, target: Target, c
     return documents.encode_new(target.format, list(pages.values()), categories)
 
 
-def _write_changed(ledger: Ledger, path: Path, data: bytes, force: bool) -> None:
+def write_changed(ledger: Ledger, path: Path, data: bytes, force: bool) -> None:
     """Leave the file alone if it is up to date, or was edited by hand while nothing else changed."""
     digest, key = hashlib.sha256(data).hexdigest(), f"/{path.name}"
     if ledger.is_own(path):

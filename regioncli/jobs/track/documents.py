@@ -11,7 +11,7 @@ from regioncli.files.annotations.documents import categories_of, encode_new, rea
 from regioncli.files.annotations.model import Page
 from regioncli.files.annotations.names import match_names
 from regioncli.files.names import stem_key
-from regioncli.jobs.annotated.job import _write_changed as write_changed
+from regioncli.jobs.annotated.job import write_changed
 from regioncli.jobs.annotated.plan import Source, Target
 from regioncli.jobs.batch import Batch
 from regioncli.jobs.console import complain
