@@ -1,5 +1,6 @@
 """CVAT for images 1.1: one XML file. Its exporters fill polygons with pycocotools."""
 
+import codecs
 import copy
 import json
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ _COMMENT = "!--"
 
 def parse(data: bytes) -> Element:
     builder = ElementTree.TreeBuilder(insert_comments=True)
-    return ElementTree.fromstring(data.lstrip(), ElementTree.XMLParser(target=builder))
+    return ElementTree.fromstring(data.removeprefix(codecs.BOM_UTF8).lstrip(), ElementTree.XMLParser(target=builder))
 
 
 def _entry(element: Element) -> dict[str, Any]:

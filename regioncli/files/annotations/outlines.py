@@ -84,7 +84,7 @@ def _loosest(
 
     def polygons(radius: float, gate: float) -> list[np.ndarray]:
         rings = ([ring(contour, radius, gate) for contour in piece] for piece in pieces)
-        return [joined(piece) + np.array([patch.left, patch.top]) for piece in rings]
+        return [joined(piece, holes=True) + np.array([patch.left, patch.top]) for piece in rings]
 
     if (radius := min(tolerance, _RADIUS_PER_THICKNESS * thickness)) > HALF_PIXEL:
         return polygons(radius, _TIGHTER[0][1])
@@ -97,12 +97,16 @@ def _loosest(
     return found
 
 
-def joined(rings: Sequence[np.ndarray]) -> np.ndarray:
+def joined(rings: Sequence[np.ndarray], holes: bool = False) -> np.ndarray:
     """One polygon that visits every ring, going to each and back along the same line."""
     whole = rings[0]
     for ring in sorted(rings[1:], key=lambda ring: ring[:, 0].min()):
-        start = _nearest(whole, ring[ring[:, 0].argmin()])
-        entry = _nearest(ring, whole[start])
+        entry = int(ring[:, 0].argmin())
+        if holes:  # Pillow draws the cut, so it goes to the left, where it crosses neither this hole nor a later one
+            start = _nearest(np.where(whole[:, :1] <= ring[entry, 0], whole, np.inf), ring[entry])
+        else:
+            start = _nearest(whole, ring[entry])
+            entry = _nearest(ring, whole[start])
         whole = np.concatenate([whole[: start + 1], ring[entry:], ring[: entry + 1], whole[start:]])
     return whole
 
