@@ -22,6 +22,8 @@ class _Commands(click.Group):
             failures = super().invoke(ctx)
         except UsageError as error:
             raise click.UsageError(str(error)) from error
+        except BrokenPipeError:  # click ends quietly when `head` has read enough
+            raise
         except (RegionError, OSError) as error:
             raise click.ClickException(str(error)) from error
         except KeyboardInterrupt:

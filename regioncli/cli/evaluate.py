@@ -16,7 +16,7 @@ from regioncli.settings.batch import BatchOptions, MaskOptions
     type=click.Choice(["auto", "images", "davis"]),
     default="auto",
     help="davis scores each object of each sequence, without its first and last frame; auto takes it for folders of "
-    "sequences with numbered frames.",
+    "sequences with frames named like 00000.png.",
 )
 @options.mask_suffix_option
 @options.mask_options

@@ -12,6 +12,7 @@ from regioncli.errors import InputError
 from regioncli.files.images import turn_back
 from regioncli.files.names import StrPath
 from regioncli.files.png import encode_png
+from regioncli.files.rasters import padded
 
 
 @dataclass(frozen=True)
@@ -34,20 +35,24 @@ class Coding:
 def encode_mask(ids: np.ndarray, coding: Coding, choices: Sequence[StrPath]) -> tuple[str, bytes]:
     """Encode upright `ids` for the best of the paths in `choices`. Returns that path and the bytes."""
     pixels = _stored_pixels(turn_back(ids, coding.orientation), coding)
-    fits_png = pixels.dtype in (bool, np.uint8, np.uint16) and (coding.palette is None or len(coding.palette) == 256)
+    palette, bits = coding.palette, coding.bits
+    if palette is not None or bits:  # ids from another keyframe may need more room than the reference had
+        top = int(pixels.max())
+        palette, bits = None if palette is None else padded(palette, top + 1), bits if top < 2 ** (bits or 8) else None
+    fits_png = pixels.dtype in (bool, np.uint8, np.uint16) and (palette is None or pixels.dtype == np.uint8)
     best = ".png" if fits_png and not coding.geo else ".tif" if coding.geo else coding.container
     path = next((choice for choice in choices if str(choice).endswith(best)), choices[0])
     suffix = Path(path).suffix.lower()
     if suffix == ".png":
         if not fits_png:
             raise InputError(f"{path}: PNG cannot hold {pixels.dtype} ids; name a .tif or .npy file")
-        return str(path), encode_png(pixels, coding.palette, coding.bits)
+        return str(path), encode_png(pixels, palette, bits)
     if suffix == ".npy":
         np.save(buffer := io.BytesIO(), pixels)
         return str(path), buffer.getvalue()
     from regioncli.files.tiff import encode_tiff
 
-    return str(path), encode_tiff(pixels, coding.palette, coding.geo)
+    return str(path), encode_tiff(pixels, palette, coding.geo)
 
 
 def _stored_pixels(ids: np.ndarray, coding: Coding) -> np.ndarray:

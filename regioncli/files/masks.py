@@ -16,6 +16,7 @@ from regioncli.settings.batch import MaskOptions
 
 VOID = 255
 _VOC_VOID_COLOR = [224, 224, 192, 255]
+_WHITE_THEN_BLACK = [[255, 255, 255, 255], [0, 0, 0, 255]]
 _LUMA = np.array([0.299, 0.587, 0.114])
 _AUTOMATIC = MaskOptions()
 
@@ -32,9 +33,10 @@ class Mask(Reading):
 def read_mask(path: StrPath, over: Picture | None = None, options: MaskOptions = _AUTOMATIC) -> Mask:
     """Read a mask and, given the image that it lies `over`, turn and scale it to fit."""
     raster = read_raster(path)
+    kind = "ids" if options.ignore is not None and options.kind == "auto" else options.kind
     with naming(path):
-        mask = _decode(replace(raster, pixels=turn_upright(raster.pixels, raster.orientation)), options.kind)
-        if options.ignore is not None and not mask.soft:
+        mask = _decode(replace(raster, pixels=turn_upright(raster.pixels, raster.orientation)), kind)
+        if options.ignore is not None:
             mask = replace(mask, void=options.ignore)
         geo = raster.geo
         if over is not None:
@@ -53,7 +55,7 @@ def _mask(reading: Reading, stored_as: str, coding: Coding, void: int | None = N
 def _decode(raster: Raster, kind: str) -> Mask:
     pixels = raster.pixels
     if raster.palette is not None:
-        return _decode_palette(pixels, raster.palette, kind)
+        return _decode_palette(pixels, raster.palette, raster.bits, kind)
     if pixels.ndim == 3:
         return _decode_bands(pixels, kind, raster.lossy)
     bits = 1 if pixels.dtype == bool else raster.bits or 8 * pixels.itemsize
@@ -61,20 +63,17 @@ def _decode(raster: Raster, kind: str) -> Mask:
     return _mask(interpret(pixels, kind, lossy=raster.lossy), stored_as, Coding(pixels.dtype, raster.bits))
 
 
-def _decode_palette(indices: np.ndarray, palette: np.ndarray, kind: str) -> Mask:
+def _decode_palette(indices: np.ndarray, palette: np.ndarray, bits: int | None, kind: str) -> Mask:
     """Indices are ids, unless the palette only serves to pack a grey or transparent mask, as PNG optimisers do."""
-    indices = indices.view(np.uint8) if indices.dtype == bool else indices
     used = distinct(indices)
-    colors, coding = palette[used], Coding(palette=palette)
+    colors, coding = palette[used], Coding(bits=bits, palette=palette)
     grey = bool((colors[:, :3] == colors[:, :1]).all())
     translucent = bool(((colors[:, 3] > 0) & (colors[:, 3] < 255)).any())
     if kind != "ids" and (kind != "auto" or (len(used) > 2 and (grey or translucent))):
         shades = palette[:, 3] if translucent else palette[:, :3].max(axis=1)
         if (reading := interpret(shades[indices], kind)).soft:
             return _mask(reading, "palette", coding)
-    if colors.tolist() == [[255, 255, 255, 255], [0, 0, 0, 255]] or (
-        len(used) == 2 and colors[1, 3] < colors[0, 3] == 255
-    ):
+    if colors.tolist() == _WHITE_THEN_BLACK or colors[:, 3].tolist() == [255, 0]:
         swapped = replace(
             coding, colors=(np.array([0, 255], np.uint8), used[::-1])
         )  # black or clear is background at any index
@@ -92,14 +91,18 @@ def _decode_bands(pixels: np.ndarray, kind: str, lossy: bool) -> Mask:
         return _decode(Raster(np.ascontiguousarray(pixels[..., 0])), kind)
     planes = list(cv2.split(pixels))
     alpha = planes.pop() if len(planes) in (2, 4) else None
-    if alpha is not None and alpha.min() == alpha.max() > 0:
+    if alpha is not None and _is_even(alpha) and (alpha.any() or not all(map(_is_even, planes))):
         alpha = None
     grey = all(np.array_equal(planes[0], plane) for plane in planes[1:])
-    if alpha is not None and (grey and len(distinct(planes[0] * (alpha > 0))) <= 2):
+    if alpha is not None and grey and _is_even(planes[0][alpha > 0]):
         return _decode_plane(alpha, pixels, "alpha", kind)
     if alpha is None and grey:
         return _decode_plane(planes[0], pixels, "lossy grey" if lossy else "grey in several bands", kind, lossy)
     return _decode_colors(pixels, _pack(planes, alpha), alpha, kind, lossy)
+
+
+def _is_even(values: np.ndarray) -> bool:
+    return not values.size or values.min() == values.max()
 
 
 def _decode_colors(pixels: np.ndarray, ids: np.ndarray, alpha: np.ndarray | None, kind: str, lossy: bool) -> Mask:

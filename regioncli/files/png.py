@@ -12,13 +12,14 @@ _FILTER_UP = 2
 
 
 def encode_png(pixels: np.ndarray, palette: np.ndarray | None = None, bits: int | None = None) -> bytes:
-    """Encode bool, uint8 or uint16 pixels of 1 to 4 bands. `palette` is (256, 4) RGBA; `bits` may be 2 or 4."""
+    """Encode bool, uint8 or uint16 pixels of 1 to 4 bands. `palette` is (entries, 4) RGBA; `bits` narrows uint8."""
     height, width = pixels.shape[:2]
     color_type = _COLOR_TYPES[pixels[0, 0].size] if palette is None else _PALETTE_TYPE
-    if pixels.dtype == bool:
+    if pixels.dtype == bool or bits == 1:
         bits, rows = 1, np.packbits(pixels, axis=1)
-    elif bits:
-        rows = np.packbits(np.unpackbits(pixels[..., None], axis=2)[..., -bits:].reshape(height, -1), axis=1)
+    elif bits in (2, 4):
+        groups = np.pad(pixels, ((0, 0), (0, -width % (8 // bits)))).reshape(height, -1, 8 // bits)
+        rows = np.bitwise_or.reduce([groups[..., index] << 8 - bits * (index + 1) for index in range(8 // bits)])
     else:
         bits = 8 * pixels.itemsize
         rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)

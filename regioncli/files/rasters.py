@@ -33,7 +33,7 @@ for _decoder in ("PIL", "imagecodecs", "tifffile"):
 class Raster:
     """`pixels` is (height, width) or (height, width, bands), in stored order.
 
-    With a `palette` of (entries, 4) RGBA they are indices. `bits` is set for grey samples narrower than a byte.
+    With a `palette` of (entries, 4) RGBA they are indices. `bits` is the depth of narrow grey or of indices.
     `orientation` is the EXIF code, and `geo` holds a GeoTIFF's tags.
     """
 
@@ -90,6 +90,11 @@ def bands_last(array: np.ndarray) -> np.ndarray:
     return np.moveaxis(array, 0, -1) if array.ndim == 3 and array.shape[0] < min(array.shape[1:]) else array
 
 
+def padded(palette: np.ndarray, entries: int) -> np.ndarray:
+    """`palette`, with black added so that it has at least that many entries."""
+    return np.vstack([palette, np.full((max(0, entries - len(palette)), 4), (0, 0, 0, 255), np.uint8)])
+
+
 @contextmanager
 def _decoding() -> Iterator[None]:
     try:
@@ -101,7 +106,8 @@ def _decoding() -> Iterator[None]:
     except Exception as error:  # decoders answer damaged bytes with errors of every type
         if isinstance(error, OSError) and error.filename:
             raise InputError(f"it cannot be opened ({error.strerror})") from error
-        raise InputError(f"it is damaged or cut short ({error}); copy or export it again") from error
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"it is damaged or cut short ({cause}); copy or export it again") from error
 
 
 def _read_npy(path: StrPath) -> Raster:
@@ -126,7 +132,9 @@ def _read_with_pillow(file: BinaryIO, head: bytes) -> Raster:
         bands = {2: 3, 4: 2, 6: 4}[head[25]]
         return Raster(png_decode(file.read())[..., :bands], orientation=orientation)
     if image.mode == "P":
-        return Raster(np.asarray(image), _palette(image), orientation=orientation)
+        image.apply_transparency()
+        indices, palette = np.asarray(image), np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4)
+        return Raster(indices, padded(palette, int(indices.max()) + 1), png_depth, orientation)
     if image.mode == "1":
         return Raster(np.asarray(image.convert("L")) != 0, orientation=orientation)
     if png_depth in (2, 4):  # Pillow stretches these to 255
@@ -143,12 +151,6 @@ def _heic_formats() -> tuple[str]:
         raise InputError("reading HEIC needs an extra: pip install 'regioncli[heic]'") from error
     register_heif_opener()
     return ("HEIF",)
-
-
-def _palette(image: Image.Image) -> np.ndarray:
-    image.apply_transparency()
-    entries = np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4)
-    return np.vstack([entries, np.tile(np.array([0, 0, 0, 255], np.uint8), (256 - len(entries), 1))])
 
 
 def _is_lossy_webp(file: BinaryIO) -> bool:

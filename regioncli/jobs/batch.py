@@ -10,7 +10,7 @@ from typing import Any
 
 from regioncli.errors import InputError
 from regioncli.files.names import STATE_NAME
-from regioncli.jobs.console import complain, inform, with_progress
+from regioncli.jobs.console import complain, inform, printable, with_progress
 from regioncli.jobs.cores import affordable_jobs
 from regioncli.jobs.items import Item, Outcome, Outcomes, Task, failure, source
 from regioncli.jobs.ledger import Ledger, open_ledger
@@ -121,9 +121,13 @@ class Batch:
             self.ledger.put(item.name, {**previous, "signature": None})  # a kill from here on must not look finished
         try:
             for path, data in outcome.files.items():
-                self.ledger.write(path, data)
+                if self.ledger.was_edited_from(path, data):
+                    self._edited.add(item.name)
+                else:
+                    self.ledger.write(path, data)
         except InputError as error:
             outcome = failure(str(error))
+            self._edited.discard(item.name)
         if previous and outcome.files:
             for path in item.outputs:
                 if path not in outcome.files and self.ledger.is_own(path):
@@ -138,7 +142,7 @@ class Batch:
     def _announce(self, item: Item, plan: str, rows: list[Row]) -> None:
         if self._options.dry_run:
             arrow = f" -> {item.outputs[0]}" if item.outputs else ""
-            print(f"{plan}: {' + '.join(filter(None, item.inputs)) or item.name}{arrow}")
+            print(printable(f"{plan}: {' + '.join(filter(None, item.inputs)) or item.name}{arrow}"))
         for row in rows:
             if row["status"] == "failed":
                 self.failures += 1

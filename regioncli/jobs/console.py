@@ -18,7 +18,12 @@ def with_progress(steps: Iterable[T], total: int | None, unit: str = "image") ->
 
 def complain(message: str) -> None:
     """Name a failure on standard error, above any progress bar."""
-    print("\r\033[K" if sys.stderr.isatty() else "", "Error: ", message, sep="", file=sys.stderr)
+    print("\r\033[K" if sys.stderr.isatty() else "", "Error: ", printable(message), sep="", file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Escape what a file's name could use to break a line or steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def inform(message: str) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from itertools import groupby
@@ -13,7 +14,7 @@ from regioncli.errors import InputError, UsageError
 from regioncli.files.atomic import replacing
 from regioncli.files.names import stem_key
 from regioncli.jobs.batch import run_items, starts_alike
-from regioncli.jobs.console import complain, with_progress
+from regioncli.jobs.console import complain, printable, with_progress
 from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.overwrites import refuse_overwrites
 from regioncli.jobs.pairs import index_by_stem
@@ -22,7 +23,7 @@ from regioncli.settings.batch import BatchOptions, MaskOptions
 
 _IMAGE_COLUMNS = ("image", "status", "mask_read_as", "erroneous_pixels", "iou", "boundary_f", "class_iou", "message")
 _DAVIS_COLUMNS = ("image", "sequence", "object", "status", "j", "f", "message")
-_FRAME = re.compile(r"[^/]+/\d+")
+_FRAME = re.compile(r"[^/]+/\d{5}")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def evaluate_files(
     refuse_overwrites([*items, Item("the report", outputs=tuple(map(str, options.reports)))])
     due = [item for item in items if not item.verdict]
     if options.dry_run:
-        print(*(f"to do: {item.inputs[0]} against {item.inputs[1]}" for item in due), sep="\n")
+        for item in due:
+            print(printable(f"to do: {item.inputs[0]} against {item.inputs[1]}"))
         return 0
     with closing(run_items(EvaluateTask(masks), due, len(due), options)) as outcomes:
         scored = {item.name: outcome.rows for item, outcome in with_progress(outcomes, len(due))}
@@ -77,7 +79,7 @@ def evaluate_files(
     return len(failed)
 
 
-def davis_totals(rows: list[Row]) -> Row:
+def davis_totals(rows: Iterable[Row]) -> Row:
     """J and F: each object's mean over its frames, then the mean over the objects."""
     frames = defaultdict(list)
     for row in rows:

@@ -74,6 +74,10 @@ class Ledger:
         """Whether `path` still holds what a run wrote there."""
         return self.digest(path) in self.written(path)
 
+    def was_edited_from(self, path: StrPath, data: bytes) -> bool:
+        """Whether `path` is someone's correction of this very `data`, so that there is nothing new to write."""
+        return not self.may_replace(path) and hashlib.sha256(data).hexdigest()[:32] in self.written(path)
+
     def may_replace(self, path: StrPath) -> bool:
         return self._force or not os.path.lexists(path) or self.is_own(path)
 
@@ -89,9 +93,9 @@ class Ledger:
         key = self.key(path)
         with replacing(path) as draft:
             yield draft
-            if not checked:
-                self.check_replaceable(path)
             digest = _hash_file(draft)
+            if not checked and digest != self.digest(path):
+                self.check_replaceable(path)
             # Recorded before the rename, so that a kill between the two never leaves a file of unknown origin.
             self._database.execute("REPLACE INTO written VALUES (?, ?)", [key, digest])
             self._database.commit()

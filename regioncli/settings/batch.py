@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from regioncli.settings import require
+
 MASK_KINDS = ("auto", "ids", "probabilities", "trimap")
 REPORT_SUFFIXES = (".csv", ".json", ".html")
 
@@ -14,6 +16,9 @@ class MaskOptions:
     kind: str = "auto"
     stretch: bool = False
     ignore: int | None = None
+
+    def __post_init__(self) -> None:
+        require(self.ignore is None or self.kind in ("auto", "ids"), "ignore", self.ignore, "used on masks of ids")
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,19 @@ def test_a_hand_correction_is_replaced_only_by_force(tmp_path, note):
     assert (shout(tmp_path, force=True)[1], result.read_text()) == (0, "TWO")
 
 
+def test_a_correction_stands_when_a_change_gives_the_same_result(tmp_path, note):
+    (result := tmp_path / "out/a.txt").write_text("corrected")
+    note.write_text("One")
+    rows, failures = shout(tmp_path)
+    assert (rows["a"]["status"], failures, result.read_text()) == ("edited", 0, "corrected")
+
+
+def test_an_odd_name_is_reported_on_one_line(tmp_path, capsys):
+    (tmp_path / os.fsdecode(b"a\n\x1b[2J\xff.txt")).write_text("refuse")
+    assert shout(tmp_path)[1] == 1
+    assert capsys.readouterr().err == f"Error: {tmp_path}/a\\n\\x1b[2J\\udcff.txt: refused\n"
+
+
 @pytest.mark.parametrize("name", ["a.txt", "report.csv"])
 def test_a_foreign_file_is_kept(tmp_path, name, capsys):
     (tmp_path / "a.txt").write_text("one")

@@ -48,6 +48,9 @@ HARD = {
     "1-bit": (".png", DISC, "binary"),
     "grey and opaque alpha": (".png", np.dstack([WHITE, ~BLACK]), "binary"),
     "grey in rgb": (".png", np.dstack([WHITE] * 3), "binary"),
+    "alpha left at zero": (".png", np.dstack([WHITE] * 3 + [BLACK]), "binary"),
+    "palette of two": (".png", paletted(DISC, COLORS[:2]), "ids"),
+    "palette of three": (".png", paletted(DISC * 2, COLORS[:3]), "ids"),
     "alpha only": (".png", np.dstack([BLACK] * 3 + [WHITE]), "binary"),
     "white with alpha": (".png", np.dstack([WHITE, WHITE]), "binary"),
     "white first in the palette": (".png", paletted(~DISC, [[255] * 3, [0] * 3]), "binary"),
@@ -66,6 +69,7 @@ CLASSES = {
     "128 apart from 255": TWO_CLASSES,
     "speckled": np.where(RANDOM.random(DISC.shape) < 0.2, RANDOM.choice(np.uint8([0, 90, 255]), DISC.shape), WHITE),
     "thin lines": np.where(np.arange(96) % 12 == 0, np.arange(96) * 2, BLACK).astype(np.uint8),
+    "black and white on clear": np.dstack([WHITE, (THIRDS < 2) * np.uint8(255)]),
     "colours on clear": np.dstack([np.uint8([[0, 0, 0], [9, 80, 0], [200, 0, 0]])[THIRDS] * DISC[..., None], WHITE]),
 }
 SHADED = {
@@ -99,6 +103,9 @@ def assert_same_file(first, second):
     assert first.suffix == second.suffix
     load = {".npy": np.load, ".tif": tifffile.imread, ".png": lambda path: np.asarray(Image.open(path))}[first.suffix]
     np.testing.assert_array_equal(load(first), load(second), strict=True)
+    if first.suffix == ".png":
+        assert first.read_bytes()[24:26] == second.read_bytes()[24:26]  # depth and colour type
+        assert Image.open(first).getpalette() == Image.open(second).getpalette()
 
 
 @pytest.mark.parametrize(("suffix", "stored", "kind"), HARD.values(), ids=HARD)
@@ -134,6 +141,7 @@ def test_a_band_of_128_is_a_trimap_unless_told_otherwise(tmp_path):
     np.testing.assert_array_equal(mask.keep_definite(np.zeros_like(DISC)), TRIMAP == 255)
     np.testing.assert_array_equal(mask.keep_definite(np.ones_like(DISC)), TRIMAP > 0)
     assert read_mask(path, options=MaskOptions("ids")).kind == "ids"
+    assert read_mask(path, options=MaskOptions(ignore=128)).description == "ids (8-bit), void 128"
 
 
 @pytest.mark.parametrize(
@@ -164,7 +172,7 @@ def test_255_in_a_palette_is_void_unless_it_is_the_only_object(tmp_path):
     path = save(tmp_path / "a.png", paletted(DISC * 15 + RIM * 255))
     mask = read_mask(path)
     assert (mask.void, mask.description) == (255, "ids (palette), void 255")
-    assert Image.open(written_back(mask, tmp_path)).getpalette() == Image.open(path).getpalette()
+    assert_same_file(written_back(mask, tmp_path), path)
     assert read_mask(save(path, paletted(WHITE))).void is None
 
 
@@ -203,6 +211,15 @@ def test_the_mask_of_a_geotiff_is_georeferenced(tmp_path):
     with tifffile.TiffFile(written_back(read_mask(save(tmp_path / "a.png", WHITE), image), tmp_path)) as tiff:
         assert {code: tiff.pages.first.tags[code].value for code in tags} == tags
         np.testing.assert_array_equal(tiff.asarray(), WHITE)
+
+
+def test_a_palette_grows_for_new_ids_and_survives_in_tiff(tmp_path):
+    coding = read_mask(save(tmp_path / "a.png", paletted(DISC, COLORS[:2]))).coding
+    for name in ("out.png", "out.tif"):
+        (tmp_path / name).write_bytes(encode_mask(DISC * np.uint8(9), coding, [name])[1])
+        raster = read_raster(tmp_path / name)
+        np.testing.assert_array_equal(raster.pixels, DISC * 9)
+        np.testing.assert_array_equal(raster.palette[:2, :3], COLORS[:2])
 
 
 def test_wide_ids_are_never_squeezed_into_a_png(tmp_path):
