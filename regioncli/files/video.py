@@ -14,6 +14,7 @@ from regioncli.errors import InputError
 
 USUAL_RATE = Fraction(25)
 _BACKWARD_PIXELS = 32_000_000  # held at once: about 48 MB as decoded
+_MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _SMPTE_170M = 6  # the colour matrix that the encoder's input is converted with
 
 
@@ -91,7 +92,7 @@ class Video:
 
     def _decoded(self, container: InputContainer) -> Iterator[av.VideoFrame | None]:
         stream = container.streams.video[0]
-        reached, is_whole = 0.0, True
+        reached, packets, is_whole = 0.0, 0, True
         try:
             for packet in container.demux():
                 if packet.is_corrupt:
@@ -103,16 +104,28 @@ class Video:
                 if stamp is not None:
                     reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
                 if packet.stream.index == stream.index:
+                    packets += 1
                     yield from self._frames_of(stream, packet)
         except av.FFmpegError:
             is_whole = False
-        declared = _declared_seconds(container)
-        if is_whole and declared - reached <= max(1.5 / self.rate, 0.1):
+        if is_whole and not self._ends_early(container, packets, reached):
             yield from self._frames_of(stream, None)
         else:
             # The frames still inside the decoder may have lost their predecessors, and so their numbers.
-            whole = f" of {declared:.2f}" if declared > reached else ""
-            self.fault = f"{self.path}: the video is cut short, after {reached:.2f}{whole} seconds; copy it again"
+            self.fault = f"{self.path}: the video is cut short, after {reached:.2f} seconds; copy it again"
+
+    def _ends_early(self, container: InputContainer, packets: int, seconds: float) -> bool:
+        """Whether the header promises more than was read, by the most exact promise that it makes."""
+        stream = container.streams.video[0]
+        if "matroska" in container.format.name and (size := _matroska_size(self.path)):
+            return self.path.stat().st_size < size
+        if 0 < stream.frames <= packets:
+            return False
+        declared = (container.duration or 0) / av.time_base
+        if container.format.name == "avi":  # FFmpeg shortens the duration of a cut AVI to match
+            declared = float(stream.frames * (stream.time_base or 0))
+        # Edit lists and repeated frames leave whole files with fewer packets than frames.
+        return declared - seconds > max(1.5 / self.rate, 0.1)
 
     def _frames_of(self, stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame] | list[None]:
         try:
@@ -123,11 +136,14 @@ class Video:
         return frames
 
 
-def _declared_seconds(container: InputContainer) -> float:
-    stream = container.streams.video[0]
-    if container.format.name == "avi":  # FFmpeg shortens the duration of a cut AVI to match
-        return float(stream.frames * (stream.time_base or 0))
-    return (container.duration or 0) / av.time_base
+def _matroska_size(path: Path) -> int | None:
+    """The length in bytes that a WebM file declares; None for a live recording, which declares none."""
+    with path.open("rb") as file:
+        before, mark, after = file.read(256).partition(_MATROSKA_SEGMENT)
+    width = 9 - int.from_bytes(after[:1]).bit_length()
+    unknown = (1 << 7 * width) - 1
+    size = int.from_bytes(after[:width]) & unknown
+    return len(before + mark) + width + size if mark and size != unknown else None
 
 
 def _upright(frame: av.VideoFrame | None) -> np.ndarray | None:

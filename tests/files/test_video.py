@@ -49,6 +49,15 @@ def test_a_file_cut_short_says_so_and_keeps_its_first_frames(tmp_path, suffix, c
     assert [number_of(image) for image in clip.read(range(len(clip)))] == list(range(len(clip)))
 
 
+@pytest.mark.parametrize(("suffix", "codec"), KINDS)
+def test_a_file_cut_inside_its_last_frame_says_so(tmp_path, suffix, codec):
+    path = write_clip(tmp_path / f"clip{suffix}", numbered(9), codec=codec)
+    with av.open(str(path)) as container:
+        last = [packet.pos + packet.size // 2 for packet in container.demux() if packet.size][-1]
+    path.write_bytes(path.read_bytes()[:last])
+    assert "cut short" in Video(path).fault
+
+
 def test_a_damaged_frame_keeps_its_place(tmp_path):
     path = write_clip(tmp_path / "clip.avi", numbered(8))
     with av.open(str(path)) as container:

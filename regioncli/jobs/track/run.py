@@ -200,4 +200,6 @@ class ClipRun:
             when["time"] = round(video.seconds[index], 4)
         if self._task.outputs.pictures.review:
             when["moment"] = [self._clip.name, index, index in self._clip.keys]
+            for row in filter(lambda row: "object" in row, rows):
+                row["title"] = f"{self._clip.stem(index)}: object {row['object']}"
         self._progress.record(index, signature, [row | when for row in rows], files)
