@@ -94,9 +94,8 @@ def polygons(data: Path) -> None:
             shift = np.argwhere(filled).mean(axis=0) - np.argwhere(mask).mean(axis=0)
             figures.append([patches.iou(back.patch, given.patch), vertices, peer, *shift])
         lowest, (overlap, vertices, peer, *shift) = np.min(figures, axis=0)[0], np.mean(figures, axis=0)
-        print(
-            f"{format:8} {tolerance:9} {lowest:11.4f} {overlap:9.4f} {vertices:9.0f} {peer:13.0f} {np.hypot(*shift):11.2f}"
-        )
+        print(f"{format:8} {tolerance:9} {lowest:11.4f} {overlap:9.4f}", end=" ")
+        print(f"{vertices:9.0f} {peer:13.0f} {np.hypot(*shift):11.2f}")
 
 
 def main() -> None:

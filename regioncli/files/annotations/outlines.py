@@ -84,7 +84,7 @@ def _loosest(
 
     def polygons(radius: float, gate: float) -> list[np.ndarray]:
         rings = ([ring(contour, radius, gate) for contour in piece] for piece in pieces)
-        return [joined(piece, holes=True) + np.array([patch.left, patch.top]) for piece in rings]
+        return [_with_holes(*piece) + np.array([patch.left, patch.top]) for piece in rings]
 
     if (radius := min(tolerance, _RADIUS_PER_THICKNESS * thickness)) > HALF_PIXEL:
         return polygons(radius, _TIGHTER[0][1])
@@ -97,18 +97,35 @@ def _loosest(
     return found
 
 
-def joined(rings: Sequence[np.ndarray], holes: bool = False) -> np.ndarray:
-    """One polygon that visits every ring, going to each and back along the same line."""
-    whole = rings[0]
-    for ring in sorted(rings[1:], key=lambda ring: ring[:, 0].min()):
-        entry = int(ring[:, 0].argmin())
-        if holes:  # Pillow draws the cut, so it goes to the left, where it crosses neither this hole nor a later one
-            start = _nearest(np.where(whole[:, :1] <= ring[entry, 0], whole, np.inf), ring[entry])
-        else:
-            start = _nearest(whole, ring[entry])
-            entry = _nearest(ring, whole[start])
-        whole = np.concatenate([whole[: start + 1], ring[entry:], ring[: entry + 1], whole[start:]])
+def joined(pieces: Sequence[np.ndarray]) -> np.ndarray:
+    """One polygon that visits every piece, going to each and back along the same short line."""
+    whole = pieces[0]
+    for piece in pieces[1:]:
+        start = _nearest(whole, piece[_nearest(piece, whole.mean(axis=0))])
+        whole = _spliced(whole, start, piece, _nearest(piece, whole[start]))
     return whole
+
+
+def _with_holes(whole: np.ndarray, *holes: np.ndarray) -> np.ndarray:
+    """Cut from each hole straight left to the first side. Pillow draws cuts, and leaves gaps beside slanted ones."""
+    for hole in sorted(holes, key=lambda hole: hole[:, 0].min()):
+        x, y = hole[entry := int(hole[:, 0].argmin())]
+        ahead = np.roll(whole, -1, axis=0)
+        sides = np.flatnonzero(((whole[:, 1] - y) * (ahead[:, 1] - y) <= 0) & (whole[:, 1] != ahead[:, 1]))
+        run, rise = (ahead[sides] - whole[sides]).T
+        crossings = (whole[sides, 0] + (y - whole[sides, 1]) * run / rise).round(2 if whole.dtype == float else 0)
+        if (to_left := np.flatnonzero(crossings <= x)).size:
+            first = to_left[crossings[to_left].argmax()]
+            start = sides[first] + 1
+            whole = np.insert(whole, start, (crossings[first], y), axis=0)
+        else:  # a wide tolerance has cut the hole open
+            start = _nearest(whole, hole[entry])
+        whole = _spliced(whole, start, hole, entry)
+    return whole[(whole != np.roll(whole, 1, axis=0)).any(axis=1)] if holes else whole
+
+
+def _spliced(whole: np.ndarray, start: int, ring: np.ndarray, entry: int) -> np.ndarray:
+    return np.concatenate([whole[: start + 1], ring[entry:], ring[: entry + 1], whole[start:]])
 
 
 def _nearest(points: np.ndarray, point: np.ndarray) -> int:
