@@ -36,6 +36,22 @@ def bounds(mask: np.ndarray) -> Window:
     return slice(top, top + height), slice(left, left + width)
 
 
+def bounds_of_ids(ids: np.ndarray) -> dict[int, Window]:
+    """The bounds of each id but 0, in order of id, from the ends of its runs."""
+    ends = np.ones(ids.shape, bool)
+    ends[:, 1:-1] = (ids[:, 1:-1] != ids[:, 2:]) | (ids[:, 1:-1] != ids[:, :-2])
+    points = np.stack(np.divmod(np.flatnonzero(ends & (ids != 0)), ids.shape[1]), axis=1)
+    if not points.size:
+        return {}
+    numbers = ids[points[:, 0], points[:, 1]]
+    order = np.argsort(numbers, kind="stable")
+    points, numbers = points[order], numbers[order]
+    starts = np.flatnonzero(np.r_[True, numbers[1:] != numbers[:-1]])
+    boxes = np.hstack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts) + 1]).tolist()
+    windows = [(slice(top, bottom), slice(left, right)) for top, left, bottom, right in boxes]
+    return dict(zip(numbers[starts].tolist(), windows, strict=True))
+
+
 def widen(window: Window, margin: int, shape: tuple[int, ...]) -> Window:
     """Add a margin on all sides, as far as an image of `shape` goes."""
     rows, columns = (
