@@ -6,9 +6,11 @@ from typing import Any
 import click
 
 from regioncli.cli import options
+from regioncli.cli.pictures import picture_options
 from regioncli.cli.refine import KDE_OPTIONS
 from regioncli.settings.batch import BatchOptions, MaskOptions
 from regioncli.settings.labels import LABELS_KINDS, METHODS
+from regioncli.settings.pictures import PictureOptions
 
 _CLEANING_OPTIONS = {
     "labels_kind": (
@@ -30,6 +32,7 @@ _CLEANING_OPTIONS = {
 @options.method_options(
     METHODS, "adaptive leaves connected regions; kde is the paper's rule.", {**_CLEANING_OPTIONS, **KDE_OPTIONS}
 )
+@picture_options("overlay")
 @options.batch_options
 def resegment_labels(
     images: Path,
@@ -41,6 +44,7 @@ def resegment_labels(
     relabel: bool,
     method: str,
     settings: Any,
+    pictures: PictureOptions,
     batch: BatchOptions,
 ) -> int:
     """Clean label maps: specks join their neighbours, and small regions of a distinct colour survive.
@@ -55,5 +59,5 @@ def resegment_labels(
     from regioncli.jobs.pairs import Sources
     from regioncli.jobs.resegment import ResegmentTask, resegment_files
 
-    task = ResegmentTask(method, settings, mask_options, relabel)
+    task = ResegmentTask(method, settings, mask_options, relabel, pictures)
     return resegment_files(Sources(images, labels, truth, mask_suffix), out, task, batch)

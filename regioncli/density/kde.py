@@ -6,11 +6,13 @@ products, together with a bound on their rounding error, so that the caller know
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from regioncli.mask_kinds import distinct
 from regioncli.settings.refine import KdeSettings
 
 TILE = 16
@@ -124,8 +126,8 @@ class JointDensity:
         weights *= self.votes[window]
         return weights
 
-    def add_votes(self, sums: np.ndarray, top: int, left: int, voters: np.ndarray, ballots: np.ndarray) -> None:
-        """Add `ballots @ weights` to a tile's (rows, pixels) sums. `voters` index its flattened window."""
+    def tile_weights(self, top: int, left: int, voters: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield some of `voters`, which index a tile's flattened window, and their (voters, pixels) weights in it."""
         colors = self.planes[:, *self.square(top, left, TILE)].reshape(len(self.planes), -1)
         color_form = self.color.exponents(_lift(colors, 128, self.dtype))
         in_image = self._offsets.take(voters) + (top * self.votes.shape[1] + left)
@@ -136,9 +138,7 @@ class JointDensity:
             some = slice(start, start + _VOTERS_AT_ONCE)
             weights = colors[some] @ color_form
             combine(weights, positions[some] @ self._space_form, out=weights)
-            cv2.exp(weights.clip(_LOWEST_EXPONENT, 0, out=weights), weights)
-            rows = np.flatnonzero(ballots[:, some].any(axis=1)) if len(ballots) > _FEW_LABELS else slice(None)
-            sums[rows] += ballots[rows, some] @ weights
+            yield some, cv2.exp(weights.clip(_LOWEST_EXPONENT, 0, out=weights), weights)
 
 
 class Tally:
@@ -147,6 +147,7 @@ class Tally:
     def __init__(self, density: JointDensity, top: int, left: int, dtype: np.dtype) -> None:
         self._density, self._top, self._left = density, top, left
         self.labels = np.empty(0, dtype)
+        self._voters = np.empty(0, np.intp)
         # The last row sums every weight that was ever added or moved: rounding errors grow with it.
         self._sums = np.zeros((1, TILE * TILE), density.dtype)
 
@@ -166,14 +167,26 @@ class Tally:
         """Count `voters` for their `labels`, and no longer for their `former` ones."""
         rows = self.labels.searchsorted(labels)
         if not len(self.labels) or (self.labels.take(rows, mode="clip") != labels).any():
-            known, sums = self.labels, self._sums
-            self.labels = np.union1d(known, labels)
-            self._sums = np.zeros((len(self.labels) + 1, TILE * TILE), sums.dtype)
-            self._sums[np.append(self.labels.searchsorted(known), -1)] = sums
+            self._admit(labels)
             rows = self.labels.searchsorted(labels)
-        ballots = np.zeros((len(self._sums), len(voters)), self._sums.dtype)
-        each = np.arange(len(voters))
-        ballots[rows, each] = ballots[-1] = 1
-        if former is not None:
-            ballots[self.labels.searchsorted(former), each] = -1
-        self._density.add_votes(self._sums, self._top, self._left, voters, ballots)
+        marks = [(rows, 1)] if former is None else [(rows, 1), (self.labels.searchsorted(former), -1)]
+        ballots = np.zeros((len(self._sums), len(voters)), np.int8)
+        ballots[-1], each = 1, np.arange(len(voters))
+        for marked, sign in marks:
+            ballots[marked, each] = sign
+            self._voters += sign * np.bincount(marked, minlength=len(self._voters))
+        for some, weights in self._density.tile_weights(self._top, self._left, voters):
+            # Voters come row by row, so a batch of them names few of the labels.
+            named = ballots[:, some].any(axis=1) if len(ballots) > _FEW_LABELS else slice(None)
+            self._sums[named] += ballots[named, some].astype(weights.dtype) @ weights
+        if np.count_nonzero(self._voters) < 0.8 * len(self._voters):
+            alive = self._voters > 0
+            self.labels, self._voters, self._sums = self.labels[alive], self._voters[alive], self._sums[[*alive, True]]
+
+    def _admit(self, labels: np.ndarray) -> None:
+        known, voters, sums = self.labels, self._voters, self._sums
+        self.labels = distinct(np.append(known, labels))
+        self._voters = np.zeros(len(self.labels), np.intp)
+        self._sums = np.zeros((len(self.labels) + 1, TILE * TILE), sums.dtype)
+        rows = self.labels.searchsorted(known)
+        self._voters[rows], self._sums[rows], self._sums[-1] = voters, sums[:-1], sums[-1]

@@ -7,12 +7,12 @@ import numpy as np
 
 from regioncli.bands import as_bands
 from regioncli.errors import InputError
-from regioncli.labels.classes import clean_classes
+from regioncli.labels.classes import remove_specks
 from regioncli.labels.graph import RegionGraph, perceptual_colors
-from regioncli.labels.kinds import FEWEST_LABELS, is_over_segmentation
+from regioncli.labels.kinds import FEWEST_LABELS, is_over_segmentation, is_picture
 from regioncli.labels.mean_shift import segment_by_mean_shift
 from regioncli.labels.merging import merge_regions
-from regioncli.labels.pieces import VOID, find_pieces, heaviest
+from regioncli.labels.pieces import VOID, find_pieces, heaviest, paint
 from regioncli.labels.vote import LocalVote
 from regioncli.mask_kinds import interpret
 from regioncli.refining.paper import refine_by_kde
@@ -65,6 +65,8 @@ def resegment_labels(
         start = _checked(labels, image)
     void = None if ignore is None else start == ignore
     pieces, piece_ids = find_pieces(start, void)
+    if is_picture(pieces, piece_ids):
+        raise InputError("it looks like a photograph, not a map of ids; give the image first and its labels second")
 
     cleaned, kind = start.copy(), None
     if not isinstance(settings, CleaningSettings):
@@ -109,13 +111,9 @@ def _clean(
         if kind == "regions" or is_over_segmentation(graph, owners):
             leaders = merge_regions(graph, count or max(1, int(_SHARE_OF_LABELS_LEFT * labels)), count is not None)
             vote = LocalVote(colors)
-            regions = vote.reconnect(vote.settle(_spread(leaders, pieces), _VOTES))
-            return _spread(_own_ids(owners, np.bincount(leaders, graph.areas, len(owners))), regions), "regions"
-    return clean_classes(colors, pieces, owners), "classes"
-
-
-def _spread(values: np.ndarray, pieces: np.ndarray) -> np.ndarray:
-    return np.append(values, VOID).astype(np.int32)[pieces]
+            regions = vote.reconnect(vote.settle(paint(leaders, pieces), _VOTES))
+            return paint(_own_ids(owners, np.bincount(leaders, graph.areas, len(owners))), regions), "regions"
+    return remove_specks(colors, pieces, owners), "classes"
 
 
 def _own_ids(owners: np.ndarray, areas: np.ndarray) -> np.ndarray:

@@ -1,16 +1,31 @@
-"""Tell an over-segmentation, whose regions may be merged, from a map of classes or instances."""
+"""Tell an over-segmentation, whose regions may be merged, from classes or instances, and both from a photograph."""
 
 import numpy as np
 
 from regioncli.labels.graph import RegionGraph
-from regioncli.labels.pieces import group_pairs, heaviest
+from regioncli.labels.pieces import areas_of, group_pairs, heaviest
 
 FEWEST_LABELS = 50
 
+_SCATTERED, _GENTLE = 0.2, 0.15
 _SHARE_IN_ONE_PIECE = 0.8
 _BACKGROUND_TOUCHES = 0.5
 _ALIKE, _ALIKE_SPREADS = 15.0, 3.0
 _SHARE_ALIKE = 0.5
+
+
+def is_picture(pieces: np.ndarray, piece_ids: np.ndarray) -> bool:
+    """Whether the ids behave like shades: many, each scattered far and wide, and close to their neighbours in value.
+
+    This finds even a photograph that is mostly a plain backdrop.
+    """
+    ids, owners = np.unique(piece_ids, return_inverse=True)
+    if len(ids) < FEWEST_LABELS or len(piece_ids) < len(ids) / _SCATTERED:
+        return False
+    areas = areas_of(pieces)
+    in_one_piece = areas[heaviest(owners, areas)] / np.bincount(owners, areas)
+    steps = np.abs(np.diff(owners))  # pieces are numbered in reading order
+    return bool(np.median(in_one_piece) < _SCATTERED and np.median(steps) < _GENTLE * len(ids))
 
 
 def is_over_segmentation(graph: RegionGraph, owners: np.ndarray) -> bool:

@@ -48,6 +48,11 @@ def find_pieces(labels: np.ndarray, void: np.ndarray | None = None) -> tuple[np.
     return piece_of_run[runs], piece_labels
 
 
+def paint(values: np.ndarray, pieces: np.ndarray) -> np.ndarray:
+    """The int32 map of a value for each piece. The void stays."""
+    return np.append(values, VOID).astype(np.int32)[pieces]
+
+
 def areas_of(pieces: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """The number of pixels in each piece, or the sum of a plane of `weights` over it."""
     return np.bincount(np.add(pieces.ravel(), 1, dtype=np.intp), None if weights is None else weights.ravel())[1:]

@@ -57,11 +57,12 @@ def _elect(density: JointDensity, tally: Tally, labels: np.ndarray, top: int, le
     tile = density.square(top, left, TILE)
     densities = tally.densities
     highest = densities.max(axis=0)
-    contenders = densities >= highest - tally.tolerance
-    votes = density.votes[tile]
-    winners = np.where(votes, tally.labels.take(contenders.argmax(axis=0)).reshape(TILE, TILE), labels[tile])
-    if np.count_nonzero(contenders) > TILE * TILE:
-        for y, x in np.argwhere(votes & (contenders.sum(axis=0) > 1).reshape(TILE, TILE)).tolist():
+    rows, pixels = np.divmod(np.flatnonzero(densities >= highest - tally.tolerance), TILE * TILE)
+    votes, winners = density.votes[tile], np.empty((TILE, TILE), labels.dtype)
+    winners.put(pixels, tally.labels.take(rows))
+    winners = np.where(votes, winners, labels[tile])
+    if len(pixels) > TILE * TILE:
+        for y, x in np.argwhere(votes & (np.bincount(pixels) > 1).reshape(TILE, TILE)).tolist():
             around = labels[density.window(top + y, left + x, 1)]
             winners[y, x], _ = choose_label(density.weights(top + y, left + x), around, int(labels[tile][y, x]))
     return winners, (highest / np.maximum(densities.sum(axis=0), 1)).reshape(TILE, TILE)
