@@ -21,6 +21,8 @@ def refine_by_kde(
     `frozen` marks pixels that neither vote nor change. A tie keeps the pixel's label, or else goes to the lowest id.
     Returns the new labels and, as float32, the share of the density that each holds at its pixel.
     """
+    if not settings.iterations:
+        return labels.copy(), np.ones(labels.shape, np.float32)
     ids, ranks = rank_ids(labels)
     density = JointDensity(to_levels(image), np.ones(labels.shape, bool) if frozen is None else ~frozen, settings)
     sweep = _sweep_together if settings.sweep == "together" else _sweep_in_place
@@ -99,14 +101,15 @@ def _sweep_together(density: JointDensity, labels: np.ndarray, passes: int) -> t
 
     height, width = density.shape
     lag = TILE * max(1, -(-density.reach // TILE))
-    for front in itertools.count(0, TILE):
+    front = 0
+    while True:
         for turn in range(max(0, (front - height) // lag + 1), min(passes, front // lag + 1)):
             top = front - turn * lag
             for left in range(0, width, TILE):
                 visit(top, left, turn)
             if top + TILE >= height and (turn == passes - 1 or _settled(maps)):
                 return maps[(turn + 1) % 3], support
-    raise AssertionError("the last pass always returns")
+        front += TILE
 
 
 def _settled(maps: list[np.ndarray]) -> bool:

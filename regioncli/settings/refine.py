@@ -11,9 +11,9 @@ KERNELS = ("uniform", "gaussian")
 SWEEPS = ("together", "in-place")
 
 
-def require_count(name: str, value: object) -> None:
-    """Refuse anything but a whole number from 1 up."""
-    require(isinstance(value, Integral) and int(value) >= 1, name, value, "a whole number of 1 or more")
+def require_count(name: str, value: object, least: int = 1) -> None:
+    """Refuse anything but a whole number from `least` up."""
+    require(isinstance(value, Integral) and int(value) >= least, name, value, f"a whole number of {least} or more")
 
 
 def _require_positive(name: str, value: object) -> None:
@@ -34,7 +34,7 @@ class KdeSettings:
     def __post_init__(self) -> None:
         _require_positive("spatial_bandwidth", self.spatial_bandwidth)
         _require_positive("color_bandwidth", self.color_bandwidth)
-        require_count("iterations", self.iterations)
+        require_count("iterations", self.iterations, least=0)
         for name, choices in (("spatial_kernel", KERNELS), ("color_kernel", KERNELS), ("sweep", SWEEPS)):
             require(getattr(self, name) in choices, name, getattr(self, name), " or ".join(choices))
 

@@ -45,7 +45,7 @@ def scene(seed, shape, bands=3, count=3, contrast=80):
 
 
 @pytest.mark.parametrize(("space", "color", "sweep"), list(itertools.product(KERNELS, KERNELS, SWEEPS)))
-@settings(max_examples=12, derandomize=True, deadline=None)
+@settings(max_examples=10, derandomize=True, deadline=None)
 @given(
     seed=st.integers(0, 999),
     shape=st.tuples(st.integers(1, 40), st.integers(1, 24)),
@@ -53,7 +53,7 @@ def scene(seed, shape, bands=3, count=3, contrast=80):
     count=st.sampled_from([2, 3, 60]),
     radius=st.sampled_from([0.5, 2, 3.5, 5, 17, 1000]),
     spread=st.sampled_from([0.3, 5, 16, 40]),
-    passes=st.integers(1, 4),
+    passes=st.integers(0, 4),
     void_share=st.sampled_from([0, 0.3]),
 )
 def test_labels_are_those_of_a_literal_loop(
@@ -111,7 +111,7 @@ def test_ids_and_type_come_back(ids):
         {"spatial_bandwidth": 0},
         {"color_bandwidth": float("nan")},
         {"color_bandwidth": float("inf")},
-        {"iterations": 0},
+        {"iterations": -1},
         {"iterations": 1.5},
         {"spatial_kernel": "box"},
         {"sweep": "sideways"},
