@@ -6,11 +6,16 @@ For quantised values, such as 8-bit colours, half a step is a good floor.
 """
 
 import math
+import os
 
 import numpy as np
-from pykdtree.kdtree import KDTree
 
 from regioncli.errors import InputError
+
+# OpenMP reads this as pykdtree loads. Threads that spin between small queries make them many times slower whenever
+# the cores have other work, such as the next frame's flow.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+from pykdtree.kdtree import KDTree
 
 FLOOR = 1e-6
 

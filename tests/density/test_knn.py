@@ -79,3 +79,10 @@ def test_unusable_samples_are_refused(target):
 def test_the_estimators_do_not_load_scipy():
     code = "import sys; from regioncli.density import knn; knn.divergence([1, 2], [3]); print('scipy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads GNU OpenMP's own report")
+def test_search_threads_do_not_spin():
+    command = [sys.executable, "-c", "import regioncli.density.knn"]
+    shown = subprocess.run(command, env={"OMP_DISPLAY_ENV": "verbose"}, capture_output=True, text=True).stderr
+    assert "GOMP_SPINCOUNT = '0'" in shown
