@@ -51,9 +51,9 @@ class AnnotationFiles(MaskFiles):
         if page is None:
             return super().read(marking, picture)
         if page.size and tuple(page.size) != size:
-            sizes = ("{1} x {0}".format(*each) for each in (page.size, size))
             raise InputError(
-                f"{marking.path}: it describes an image of {next(sizes)}, but {picture.path} is {next(sizes)}"
+                f"{marking.path}: it describes an image of {page.size[1]} x {page.size[0]}, "
+                f"but {picture.path} is {size[1]} x {size[0]}"
             )
         found = read_objects(page, size)
         problems = [f"{marking.path}: annotation {item.tag.id}: {item.problem}" for item in found if item.problem]

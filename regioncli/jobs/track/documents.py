@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from regioncli.errors import InputError
 from regioncli.files.annotations import finding, yolo
@@ -31,28 +31,19 @@ class Documents:
 
     def markings(self, frames: Path, names: Sequence[str]) -> dict[str, Marking]:
         """The pages that hold annotations, by the relative stems of their frames. Tools list unmarked frames too."""
-        source = self._source
-        if source.document:
-            given = [(page.name.replace("\\", "/"), source.path, page) for page in source.document.pages]
-        else:
-            given = [
-                (
-                    file.relative_to(source.folder).as_posix(),
-                    file,
-                    read_document(file, self._categories).pages[0]
-                    if finding.sniff(file) or file == source.path
-                    else None,
-                )
-                for file in source.files
-            ]
-        matches = source.partners(frames, [frames / name for name in names]) if names else [None] * len(given)
-        markings = {
-            stem_key(frame.relative_to(frames).as_posix() if frame else name.rpartition("/")[2]): Marking(
-                str(file), page
-            )
-            for (name, file, page), frame in zip(given, matches, strict=True)
-            if page and page.entries
-        }
+        source, markings = self._source, {}
+        givens: Sequence[Page | Path] = source.document.pages if source.document else source.files
+        matches = source.partners(frames, [frames / name for name in names]) if names else [None] * len(givens)
+        for given, frame in zip(givens, matches, strict=True):
+            if isinstance(given, Page):
+                file, page = source.path, given
+            elif frame or given == source.path or finding.sniff(given):
+                file, page = given, read_document(given, self._categories).pages[0]
+            else:
+                continue
+            if page.entries:
+                name = frame.relative_to(frames).as_posix() if frame else PureWindowsPath(given.name).name
+                markings[stem_key(name)] = Marking(str(file), page)
         if source.format != "png" and not markings:
             raise InputError(f"{source.path}: it is empty of annotations; mark a region to follow")
         return markings

@@ -12,7 +12,7 @@ from regioncli.jobs.batch import Destination, open_batch
 from regioncli.jobs.evaluate import davis_totals
 from regioncli.jobs.items import Item
 from regioncli.jobs.overwrites import refuse_overwrites
-from regioncli.jobs.pairs import refuse_shared_folders as refuse_shared_folders
+from regioncli.jobs.pairs import refuse_shared_folders
 from regioncli.jobs.refine import check_extras
 from regioncli.jobs.track.plan import Clip, Sources, list_frames, list_masks, plan_clips
 from regioncli.jobs.track.task import Outputs, TrackTask

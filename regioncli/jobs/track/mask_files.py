@@ -98,7 +98,7 @@ class MaskFiles:
 
     def _by_color(self, model: Mask, mask: Mask, shown: list[int], path: str) -> dict[int, int]:
         """Match objects by how they look, else by their numbers."""
-        spare = range(254, 0, -1) if model.coding.palette is not None else ()
+        spare = range(len(model.coding.palette[:255]) - 1, 0, -1) if model.coding.palette is not None else ()
         numbers = {_color(model, number): number for number in (*spare, *self._known)}
         if all(_color(mask, value) in numbers for value in shown):
             return {value: numbers[_color(mask, value)] for value in shown}
