@@ -93,7 +93,7 @@ def track_roi(
 
     start = getattr(settings, "start", None)
     sources = Sources(
-        frames, mask, reference, truth, keyframes, mask_suffix, str(start) if isinstance(start, Path) else None
+        frames, mask, reference, truth, keyframes, mask_suffix, start if isinstance(start, Path) else None
     )
     pictures = replace(pictures, overlay=overlay)
     return track_files(sources, out, method, settings, mask_options, annotations, pictures, batch)

@@ -86,6 +86,25 @@ def test_a_palette_its_ids_and_a_correction_saved_as_rgb():
     assert min(iou(load("out/f3.png") == number, true_ids(3, 2) == number) for number in (1, 3)) > 0.85
 
 
+def test_a_keyframe_may_bring_an_id_beyond_the_first_masks_palette():
+    save_frames(range(1, 4), objects=2)
+    save("keys/f1.png", true_ids(1), PALETTE[:6])
+    save("keys/f2.png", true_ids(2, 2), PALETTE)
+    track("frames keys -o out")
+    assert Image.open("out/f3.png").convert("RGB").getpixel((71, 48)) == (0, 0, 128)
+
+
+def test_a_cluster_in_another_working_folder_writes_where_asked(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        (tmp_path / "here").mkdir()
+        monkeypatch.chdir("here")
+        save_frames([1, 2])
+        save_mask("mask.png", 1)
+        track(f"frames mask.png -o out --dask {cluster.scheduler_address}")
+    assert worst_iou([2]) > 0.85
+
+
 @pytest.mark.parametrize(("first", "later"), [(1, 255), (255, 1), (True, 255), (7, 255)])
 def test_one_object_keeps_its_value_whatever_a_correction_is_saved_as(first, later):
     save_frames(range(1, 4))

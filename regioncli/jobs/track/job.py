@@ -42,6 +42,8 @@ def track_files(
 ) -> int:
     """Track every clip. Returns the number of failures."""
     check_extras(method, settings)
+    if options.dask:  # its workers read and write the files themselves, from a working folder of their own
+        sources, out, pictures = _absolute(sources), out.absolute(), _absolute(pictures)
     documents = _open_documents(sources.masks, out, annotations.format)
     outputs = _plan_outputs(out, documents, pictures)
     written = [out, *outputs.pictures.folders.values()]
@@ -70,6 +72,10 @@ def track_files(
             davis_totals(batch.rows()) if sources.truth else {},
         )
     return batch.failures
+
+
+def _absolute(options: Any) -> Any:
+    return replace(options, **{name: path.absolute() for name, path in vars(options).items() if isinstance(path, Path)})
 
 
 def _open_documents(masks: Path, out: Path, format: str | None) -> "Documents | None":

@@ -57,6 +57,9 @@ class MaskFiles:
             known, pixels = (np.concatenate(pair) for pair in zip(self.coding.colors, mask.coding.colors, strict=True))
             known, first = np.unique(known, return_index=True)
             self.coding = replace(self.coding, colors=(known, pixels[first]))
+        palette, other = self.coding.palette, mask.coding.palette
+        if palette is not None and other is not None and ids.max() >= len(palette):
+            self.coding = replace(self.coding, palette=np.vstack([palette, other[len(palette) :]]))
         objects = _without_void(ids, mask)
         self._known = sorted({*self._known, *distinct(objects).tolist()} - {0})
         return Given(ids, objects, mask.description)

@@ -34,7 +34,7 @@ class Sources:
     truth: Path | None = None
     keyframes: bool = False
     mask_suffix: str = ""
-    start: str | None = None
+    start: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,10 @@ def plan_clips(
             if sources.reference
             else _keyed(clip, masks_in[""], sources)
         ]
-    clips = [_with_truth(replace(clip, start=sources.start), truth_in.get(clip.name, {})) for clip in clips]
+    clips = [
+        _with_truth(replace(clip, start=str(sources.start) if sources.start else None), truth_in.get(clip.name, {}))
+        for clip in clips
+    ]
     if sources.truth and not any(clip.truth for clip in clips):
         raise UsageError(f"no frame of {sources.frames} has its truth in {sources.truth}; they pair by path and stem")
     return clips
@@ -187,7 +190,7 @@ def _referred(clip: Clip, masks: Mapping[str, Marking], reference: str) -> Clip:
         raise UsageError(f"--reference takes one mask, but there are {len(masks)}; keyframes go by their own stems")
     index = next(iter(clip.locate([reference, stem_key(path.name)]).values()), None)
     if path.is_file() and not (clip.files and index is not None and path.samefile(clip.path(index))):
-        return replace(clip, keys={ELSEWHERE: marking}, reference=reference)
+        return replace(clip, keys={ELSEWHERE: marking}, reference=str(path.absolute()))
     if index is None or not (path.is_file() or path.name == reference):
         raise UsageError(f"--reference {reference} is neither a file nor a frame, such as {clip.frame_name(0)}")
     return replace(clip, keys={index: marking})
