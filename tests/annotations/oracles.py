@@ -14,7 +14,7 @@ from pycocotools import mask as coco_mask
 
 FORMATS = ("coco", "yolo", "labelme", "cvat")
 OUTPUTS = {"coco": "out.json", "cvat": "out.xml", "yolo": "yolo", "labelme": "labelme", "png": "png"}
-UNREFINED = ("--method", "kde", "--spatial-bandwidth", 1)
+UNREFINED = ("--method", "kde", "--iterations", 0)
 
 
 def iou(first, second):

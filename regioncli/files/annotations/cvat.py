@@ -88,7 +88,7 @@ def create(pages: Sequence[Page], categories: Categories) -> bytes:
 
 
 def _encode(root: Element) -> bytes:
-    return ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n"
+    return ElementTree.tostring(root, "utf-8", xml_declaration=True, short_empty_elements=False) + b"\n"
 
 
 def identify(page: Page, index: int) -> str:

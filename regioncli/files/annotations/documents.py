@@ -23,7 +23,10 @@ def read_document(path: Path, categories: Categories | None = None) -> Document:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8 text; save the file as UTF-8") from error
-    except (*MALFORMED, ParseError) as error:
+    except (json.JSONDecodeError, ParseError) as error:
+        found = f"it is not valid {path.suffix[1:].upper()} ({error})" if path.stat().st_size else "the file is empty"
+        raise InputError(f"{path}: {found}; export it again") from error
+    except MALFORMED as error:
         raise InputError(f"{path}: cannot be read as annotations: {cause(error)}") from error
     if CODECS[name].ONE_FILE:
         return document

@@ -8,7 +8,7 @@ import numpy as np
 from regioncli.files.annotations.model import Size, Tag
 from regioncli.files.annotations.objects import Object
 from regioncli.files.masks import VOID
-from regioncli.mask_kinds import distinct
+from regioncli.geometry import bounds_of_ids
 from regioncli.results import Patch
 
 _VOID_RGB = (224, 224, 192)
@@ -42,12 +42,11 @@ def palette() -> np.ndarray:
 
 def objects_of(ids: np.ndarray, tags: Mapping[int, Tag] | None = None, ignore: int | None = None) -> list[Object]:
     """An object for each id but 0 and `ignore`. Without a tag, id n is of class n - 1 and is named n."""
-    from scipy.ndimage import find_objects
-
-    present = distinct(ids)
-    found = []
-    for value, window in zip(present.tolist(), find_objects(np.searchsorted(present, ids) + 1), strict=False):
-        if window and value not in (0, ignore):
-            tag = (tags or {}).get(value) or Tag(str(value), label=str(value), number=int(value) - 1)
-            found.append(Object(tag, Patch(window[0].start, window[1].start, ids[window] == value)))
-    return found
+    return [
+        Object(
+            (tags or {}).get(value) or Tag(str(value), label=str(value), number=int(value) - 1),
+            Patch(window[0].start, window[1].start, ids[window] == value),
+        )
+        for value, window in bounds_of_ids(ids).items()
+        if value != ignore
+    ]

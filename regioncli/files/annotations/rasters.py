@@ -19,7 +19,9 @@ def checked_points(numbers: Any, size: Size, at_least: int = 3) -> np.ndarray:
     flat = np.asarray(numbers, float).ravel()
     if flat.size % 2 or flat.size < 2 * at_least:
         raise ValueError(f"it has {flat.size} coordinates, where {at_least} or more x, y pairs are needed")
-    if not np.abs(flat).max() <= _FARTHEST_IMAGE_SIDES * max(size):
+    if np.isnan(flat).any():
+        raise ValueError("a coordinate is missing or not a number")
+    if np.abs(flat).max() > _FARTHEST_IMAGE_SIDES * max(size):
         raise ValueError(f"the coordinate {flat[np.abs(flat).argmax()]:g} is nowhere near the image")
     return flat.reshape(-1, 2)
 

@@ -1,6 +1,7 @@
 """Refining one image's annotations."""
 
 import base64
+import json
 import tempfile
 import time
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from regioncli.files.annotations import documents, id_maps, patches
 from regioncli.files.annotations.model import Categories, Document, Page, Size, Tag
 from regioncli.files.annotations.objects import Object, compromise, new_page, only_boxes, read_objects, redraw
 from regioncli.files.images import Picture, read_image, turn_back
-from regioncli.files.masks import proportional as proportional
+from regioncli.files.masks import proportional
 from regioncli.files.png import encode_png
 from regioncli.files.rasters import check_size, naming
 from regioncli.jobs.annotated.truth import score_object, true_patches
@@ -147,11 +148,13 @@ class AnnotationTask:
         return self._deliver(item, new_page(self.target, name, size, objects, self.tolerance), None)
 
     def _deliver(self, item: Item, page: Page, document: Document | None) -> Outcome:
-        """The page as its own file, or in a row for the parent to put together with the others."""
+        """The page as its own file, or for the parent to put together: as text in a row, quick to pass over."""
         if documents.CODECS[self.target].ONE_FILE:
-            return Outcome([{"page": vars(page)}])
+            return Outcome([{"page": json.dumps(vars(page))}])
         data = documents.encode_changed(document, [page]) if document else documents.encode_new(self.target, [page])
-        return Outcome([{} if document else {"page": vars(replace(page, entries=[]))}], {item.outputs[0]: data})
+        return Outcome(
+            [{} if document else {"page": json.dumps(vars(page) | {"entries": []})}], {item.outputs[0]: data}
+        )
 
 
 def _is_region(item: Object, boxes: bool = False) -> bool:

@@ -1,8 +1,11 @@
 """Run the plan, then put together the files that cover every image."""
 
 import hashlib
+import json
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from regioncli.errors import InputError, UsageError
@@ -22,7 +25,8 @@ from regioncli.jobs.refine import COLUMNS, TRUTH_COLUMNS, RefineTask, check_extr
 from regioncli.settings.annotations import AnnotationSettings
 from regioncli.settings.batch import BatchOptions, MaskOptions
 
-OBJECT_COLUMNS = ("image", "annotation", "label", "status", "shape", "area", "pixels_changed", "seconds", "confidence")
+_ASSEMBLED = "/assembled/"  # no item has such a name
+_OBJECT_COLUMNS = ("image", "annotation", "label", "status", "shape", "area", "pixels_changed", "seconds", "confidence")
 
 
 def refine_annotated(
@@ -31,10 +35,7 @@ def refine_annotated(
     """Refine annotations, or masks into annotations. Returns the number of failures."""
     assert sources.masks
     source = Source.open(sources.masks)
-    if source.format != "png" and refining.masks != MaskOptions(stretch=refining.masks.stretch):
-        raise UsageError(
-            f"--mask-kind and --ignore are for masks, and {source.path} is {source.format}; leave them out"
-        )
+    _refuse_mask_options(source, sources, refining.masks)
     target = Target.choose(settings.format or source.format, out, source)
     extras = list(refining.pictures.folders.values())
     read = [path for path in (sources.images, sources.masks, sources.truth) if path and path.is_dir()]
@@ -59,17 +60,24 @@ def refine_annotated(
             return batch.failures
         _name_leftovers(batch, source)
         if last:
-            try:
-                write_changed(batch.ledger, last, _assemble(batch, items, source, target, categories), options.force)
-            except InputError as error:
-                batch.failures += 1
-                complain(str(error))
+            made_of = f"{target.format} {categories} {batch.ledger.digest(source.path)}"
+            _write_whole(batch, last, partial(_assemble, items, source, target, categories), made_of, options.force)
         scores = TRUTH_COLUMNS if source.format == "png" else [name for name in TRUTH_COLUMNS if "class" not in name]
-        columns = COLUMNS if source.format == "png" else OBJECT_COLUMNS
+        columns = COLUMNS if source.format == "png" else _OBJECT_COLUMNS
         values = ["value"] if target.format == "png" else []
         shown = {**refining.shown(), "annotations": asdict(settings) | {"format": target.format}}
         batch.report("refine", [*columns, *values, *(scores if sources.truth else ()), "message"], shown)
     return batch.failures
+
+
+def _refuse_mask_options(source: Source, sources: Sources, masks: MaskOptions) -> None:
+    given = {
+        "--mask-kind": masks.kind != "auto",
+        "--ignore": masks.ignore is not None,
+        "--mask-suffix": sources.mask_suffix and not sources.truth,
+    }
+    if source.format != "png" and (flag := next(filter(given.get, given), None)):
+        raise UsageError(f"{flag} is for masks, and {source.path} holds {source.format} annotations; leave it out")
 
 
 def _last_output(source: Source, target: Target) -> Path | None:
@@ -81,8 +89,25 @@ def _last_output(source: Source, target: Target) -> Path | None:
     return next((target.out / name for name in yolo.NAMES_FILES if (source.folder / name).is_file()), None)
 
 
-def _assemble(batch: Batch, items: list[Item], source: Source, target: Target, categories: Categories) -> bytes:
-    pages = {row["image"]: Page(**row["page"]) for row in batch.rows() if "page" in row}
+def _write_whole(
+    batch: Batch, path: Path, assemble: Callable[[dict[str, Page]], bytes], made_of: str, force: bool
+) -> None:
+    texts = {row["image"]: row["page"] for row in batch.rows() if "page" in row}
+    signature = partial(batch.ledger.signature, made_of + "".join(texts.values()), [path])
+    if not force and batch.ledger.get(_ASSEMBLED) == signature():
+        return
+    try:
+        pages = {name: Page(**json.loads(text)) for name, text in texts.items()}
+        write_changed(batch.ledger, path, assemble(pages), force)
+        batch.ledger.put(_ASSEMBLED, signature())
+    except InputError as error:
+        batch.failures += 1
+        complain(str(error))
+
+
+def _assemble(
+    items: list[Item], source: Source, target: Target, categories: Categories, pages: dict[str, Page]
+) -> bytes:
     if source.format == target.format == "yolo":
         return next(filter(Path.is_file, (source.folder / name for name in yolo.NAMES_FILES))).read_bytes()
     if target.format == "yolo":

@@ -197,6 +197,7 @@ $("next").onclick = turn(1);
 $("save").onclick = save;
 $("clips").oninput = showClip;
 $("clip").hidden = !data.clips.length;
+$("clips").parentElement.hidden = data.clips.length < 2;
 countTicks();
 list();
 if (data.clips.length) showClip();

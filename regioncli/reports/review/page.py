@@ -18,6 +18,7 @@ from regioncli.reports.tables import Report, Row, totals
 CALL = b"receive("
 _EMBEDDED_BYTES = 12 << 20
 _SUGGESTIONS = 3
+_USUAL_SHARE = 0.99
 _DOUBT_WORTH_A_KEYFRAME = 0.5  # of the first suggestion's
 
 
@@ -63,23 +64,19 @@ def _headline(report: Report) -> dict[str, Any]:
     telling = {
         name: mean for name, mean in means.items() if name.endswith(("confidence", "changed", "before", "after"))
     }
-    return _flat({"items": found.pop("rows"), **found.pop("statuses"), "mean": telling, **found})
+    figures = {
+        "items": found.pop("rows"),
+        **found.pop("statuses"),
+        **{f"mean {name}": telling[name] for name in telling},
+    }
+    figures |= {name: value for name, value in found.items() if not isinstance(value, Mapping | list)}
+    return {name.replace("_", " "): _shown(value) for name, value in figures.items() if _shown(value) is not None}
 
 
 def _shown(value: Any) -> Any:
     if isinstance(value, float):
         return round(value, 4 if abs(value) < 100 else None) if math.isfinite(value) else None
     return None if value in (None, "") else value
-
-
-def _flat(totals: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in totals.items():
-        if isinstance(value, Mapping):
-            flat |= _flat(value, f"{prefix}{name} ")
-        elif _shown(value) is not None:
-            flat[f"{prefix}{name}".replace("_", " ")] = _shown(value)
-    return flat
 
 
 def _embedded(folder: Path, addresses: Iterable[str]) -> dict[str, Any]:
@@ -118,6 +115,8 @@ def _clips(rows: Sequence[Row]) -> list[dict[str, Any]]:
 
 def suggest(doubt: np.ndarray, keyframes: Sequence[int]) -> list[int]:
     """The frames where a keyframe would help most, best first: those with the most doubt at and around them."""
+    # The doubt that every frame has comes of the object's shape, and no keyframe takes it away.
+    doubt = np.maximum(doubt - _USUAL_SHARE * np.delete(doubt, keyframes).min(initial=doubt.max()), 0)
     reach = min(max(2, len(doubt) // 10), 100)
     nearness = 1 / (1 + np.abs(np.arange(-reach, reach + 1)))
     gain = np.convolve(doubt, nearness)[reach:-reach] * (doubt > 0)

@@ -39,7 +39,7 @@ function drawPlot(svg, clip, items, pick) {
     }
     for (const [track, path] of paths) shape(svg, "path", { d: path.steps, stroke: colour(track) });
   });
-  const legend = shape(svg, "text", { x: PLOT.right, y: 10, "text-anchor": "end" });
+  const legend = shape(svg, "text", { x: PLOT.right - 10, y: 10, "text-anchor": "end" });
   for (const track of tracks.slice(0, 12)) shape(legend, "tspan", { dx: 10, style: `fill:${colour(track)}` }, track);
   for (let frame = first; frame <= first + span; frame += Math.ceil(span / 12)) {
     shape(svg, "text", { x: x(frame), y: PLOT.bottom + 14, "text-anchor": "middle" }, frame);

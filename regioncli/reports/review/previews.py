@@ -5,6 +5,7 @@ import io
 import json
 import zlib
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import cv2
@@ -12,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from regioncli.files.annotations.patches import aligned, seen_through
-from regioncli.geometry import shape_of, widen
+from regioncli.geometry import bounds, shape_of, widen
 from regioncli.reports.pictures import AFTER_RGB, BEFORE_RGB, as_rgb, outline
 from regioncli.reports.review.page import CALL
 from regioncli.results import Patch
@@ -73,10 +74,8 @@ def object_view(image: np.ndarray, before: Patch, after: Patch, truth: Patch | N
 
 
 def _window(masks: Sequence[np.ndarray]) -> tuple[slice, slice]:
-    left, top, width, height = cv2.boundingRect(np.logical_or.reduce([mask != 0 for mask in masks]).view(np.uint8))
-    if not width:
-        return np.s_[:, :]
-    return _with_margin(np.s_[top : top + height, left : left + width], masks[0].shape)
+    window = bounds(reduce(np.logical_or, masks[1:], masks[0] != 0))
+    return _with_margin(window, masks[0].shape) if any(shape_of(window)) else np.s_[:, :]
 
 
 def _with_margin(window: tuple[slice, slice], shape: tuple[int, ...]) -> tuple[slice, slice]:
