@@ -66,7 +66,7 @@ def test_tiny_ragged_objects_are_written_faithfully(format, mask):
 def test_yolo_polygons_also_suit_a_reader_that_truncates_and_includes_the_outline():
     mask = SHAPES["blob 0"] & (RADII < 70) | (RADII < 50)
     polygon = yolo_points(written("yolo", mask).decode(), SIZE).astype(np.int32)
-    assert iou(cv2.fillPoly(np.zeros(SIZE, np.uint8), [polygon], 1) > 0, mask) > 0.98
+    assert iou(cv2.fillPoly(np.zeros(SIZE, np.uint8), [polygon], 1) > 0, mask) >= 0.99
 
 
 def test_a_rectangle_has_four_vertices_in_each_convention():

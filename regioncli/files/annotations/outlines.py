@@ -21,16 +21,19 @@ _FAITHFUL_IOU = 0.992
 _LEAST_LOSS = 0.16  # pixels, for each pixel of outline and of radius: a try that cannot succeed is skipped
 _RADIUS_PER_THICKNESS = 0.5
 _SHORTEST_SIMPLIFIED = 5  # a ring with fewer corners is as simple as it gets
+_INSET = 0.05  # enough to put a vertex in a pixel of the object, too little to matter otherwise
 _ROUNDING = 1e-6
 
 Ring = Callable[[np.ndarray, float, float], np.ndarray]  # from a contour, a radius and a gate to vertices
 
 
-def trace(patch: Patch, tolerance: float, inset: float = 0.0) -> list[np.ndarray]:
+def trace(patch: Patch, tolerance: float, truncated: bool = False) -> list[np.ndarray]:
     """A polygon of (count, 2) x and y for each piece, largest first, where pixel (0, 0) spans 0 to 1.
 
-    Holes hang on their piece by a cut of no width. `inset` moves the vertices inward by so much.
+    Holes hang on their piece by a cut of no width. With `truncated` the polygons also suit Ultralytics, which
+    fills from the pixels that the vertices lie in.
     """
+    inset = _INSET * truncated
 
     def ring(contour: np.ndarray, radius: float, gate: float) -> np.ndarray:
         corners = (contour + 1) // 2
@@ -49,7 +52,7 @@ def trace(patch: Patch, tolerance: float, inset: float = 0.0) -> list[np.ndarray
         return (points + inset * nudges)[distinct][_simplify(points[distinct], gates[distinct], radius, gate)]
 
     doubled = cv2.resize(patch.values.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-    return _loosest(patch, doubled, ring, rasters.fill_polygons, tolerance)
+    return _loosest(patch, doubled, ring, [rasters.fill_polygons, *[rasters.fill_truncated] * truncated], tolerance)
 
 
 def trace_inclusive(patch: Patch, tolerance: float) -> list[np.ndarray]:
@@ -69,13 +72,13 @@ def trace_inclusive(patch: Patch, tolerance: float) -> list[np.ndarray]:
     def fill(polygons: Sequence[np.ndarray], size: tuple[int, int]) -> Patch:
         return patches.union([rasters.draw_with_pillow("polygon", polygon, size) for polygon in polygons])
 
-    return _loosest(patch, patch.values.view(np.uint8), ring, fill, tolerance)
+    return _loosest(patch, patch.values.view(np.uint8), ring, [fill], tolerance)
 
 
 def _loosest(
-    patch: Patch, pixels: np.ndarray, ring: Ring, fill: Callable[..., Patch], tolerance: float
+    patch: Patch, pixels: np.ndarray, ring: Ring, fills: Sequence[Callable[..., Patch]], tolerance: float
 ) -> list[np.ndarray]:
-    """The first try that `fill` turns back into the patch; with more than half a pixel allowed, the first of all."""
+    """The first try that all `fills` turn back into the patch; with more than half a pixel allowed, the first of all."""
     pieces = list(_pieces(pixels))
     length = (
         sum(cv2.arcLength(contour, True) for piece in pieces for contour in piece) * len(patch.values) / len(pixels)
@@ -92,7 +95,7 @@ def _loosest(
     for radius, gate in _TIGHTER:
         if radius <= tolerance and 2 * _LEAST_LOSS * radius / thickness < 1 - _FAITHFUL_IOU:
             found = polygons(radius, min(gate, tolerance))
-            if patches.iou(fill(found, size), patch) >= _FAITHFUL_IOU:
+            if all(patches.iou(fill(found, size), patch) >= _FAITHFUL_IOU for fill in fills):
                 break
     return found
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 from pycocotools import mask as coco_mask
@@ -38,6 +39,14 @@ def polygons_to_rle(polygons: Sequence[Any], size: Size) -> dict[str, Any]:
 def fill_polygons(polygons: Sequence[Any], size: Size) -> Patch:
     """To pycocotools, a pixel is inside when its centre is."""
     return columns_to_patch(unpack_counts(polygons_to_rle(polygons, size)["counts"]), size)
+
+
+def fill_truncated(polygons: Sequence[np.ndarray], size: Size) -> Patch:
+    """Ultralytics truncates coordinates to pixel indices, and OpenCV's fill includes the outline."""
+    corner = np.concatenate(polygons).min(axis=0).astype(np.int32)
+    canvas = np.zeros((size[0] - corner[1], size[1] - corner[0]), np.uint8)
+    cv2.fillPoly(canvas, [polygon.astype(np.int32) - corner for polygon in polygons], 1)
+    return cropped(canvas, int(corner[1]), int(corner[0]))
 
 
 def draw_with_pillow(figure: str, points: np.ndarray, size: Size) -> Patch:

@@ -18,8 +18,6 @@ NAMES_FILES = (NAMES_FILE, "data.yaml", "classes.txt")
 _FOLDERS_SEARCHED = 3  # labels/train, labels, and the set's own folder
 _MOST_CLASSES = 4096
 _FARTHEST = 2.0
-# Ultralytics truncates a vertex to the pixel that it lies in, which must then be one of the object's.
-_INSET = 0.05
 
 
 def split(root: str) -> Document:
@@ -124,7 +122,7 @@ def _written(points: np.ndarray) -> list[str]:
 
 def redraw(page: Page, index: int, patch: Patch, pen: Pen) -> list[Any]:
     entry = page.entries[index]
-    polygon = outlines.joined(outlines.trace(patch, pen.tolerance, _INSET)) / pen.size[::-1]
+    polygon = outlines.joined(outlines.trace(patch, pen.tolerance, truncated=True)) / pen.size[::-1]
     words, (_, mark, comment) = _words(entry["text"]), entry["text"].partition("#")
     score = words[-1:] if entry["scored"] else []
     return [{**entry, "text": " ".join([words[0], *_written(polygon), *score, mark + comment]).rstrip()}]
