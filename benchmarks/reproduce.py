@@ -16,6 +16,7 @@ from PIL import Image
 
 from regioncli import refine, resegment_labels
 from regioncli.geometry import signed_distance
+from regioncli.settings.refine import SWEEPS
 
 WIDTH = 320
 BANDWIDTHS = [{"spatial_bandwidth": s, "color_bandwidth": c} for s, c in itertools.product((24, 32), (16, 24))]
@@ -57,17 +58,22 @@ def print_range(title, ratios):
     print(f"{title}: {ratios.min():.0%} to {ratios.max():.0%}, median {np.median(ratios):.0%}")
 
 
-def table_1(folder, count):
-    paths, rng = some_images(folder / "images", count), np.random.default_rng(0)
+def read_objects(folder, count):
+    objects, rng = {}, np.random.default_rng(0)
+    for path in some_images(folder / "images", count):
+        truth = read_small(folder / "truth" / f"{path.stem}.png", "L") > 127
+        objects[path.stem] = read_small(path, "RGB"), rough_region(truth, rng), truth
+    return objects
+
+
+def table_1(objects):
     errors = {title: [] for title in ("rough region", *GRIDS)}
-    for path in paths:
-        image, truth = read_small(path, "RGB"), read_small(folder / "truth" / f"{path.stem}.png", "L") > 127
-        rough = rough_region(truth, rng)
+    for image, rough, truth in objects.values():
         errors["rough region"].append(np.count_nonzero(rough != truth))
         for title, grid in GRIDS.items():
             errors[title].append(min(np.count_nonzero(refine(image, rough, **each).mask != truth) for each in grid))
     print("Table 1. Numbers of erroneous pixels.\n")
-    print_table([path.stem for path in paths], errors)
+    print_table(objects, errors)
     better_rival = np.minimum(errors["Snakes"], errors["global GMM"])
     for title in ("KDE-10", "adaptive"):
         print_range(f"{title}, over the better rival (the paper: 12% to 76%)", errors[title] / better_rival)
@@ -88,13 +94,25 @@ def table_2(folder, count):
     print_range("KDE-10, labels left (the paper: 13% to 19%)", np.divide(*list(counts.values())[1::-1]))
 
 
+def compare_sweeps(objects):
+    print("\n| passes | pixels that differ | errors, together | errors, in place |\n|---|---|---|---|")
+    for passes in (1, 10):
+        rows = []
+        for image, rough, truth in objects.values():
+            first, second = (refine(image, rough, method="kde", iterations=passes, sweep=each).mask for each in SWEEPS)
+            rows.append([np.mean(first != second), np.sum(first != truth), np.sum(second != truth)])
+        print("| {} | {:.2%} | {:,.0f} | {:,.0f} |".format(passes, *np.mean(rows, axis=0)))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--images", type=int, default=8)
     args = parser.parse_args()
-    table_1(args.data / "stills/ecssd", args.images)
+    objects = read_objects(args.data / "stills/ecssd", args.images)
+    table_1(objects)
     table_2(args.data / "labels/bsds", args.images)
+    compare_sweeps(objects)
 
 
 if __name__ == "__main__":

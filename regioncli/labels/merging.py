@@ -18,6 +18,7 @@ _DWARFS = 3  # a region this many times larger than its partners can take in sev
 _SPECK_AREA = 12
 _SMALLEST_SPOT = 3
 _SPOT_CONTRAST_BY_SPREAD = ((0, 1, 5.5), (3, 12, 21))  # the flatter a colour, the smaller the step that shows it
+_JOINED_SPOT_SPREAD, _JOINED_SPOT_AREA = 3.0, 50
 _SPOT_WORTH = 2000.0  # a requested count gives a spot up only when every other merge costs more
 _SAFE_RISK, _SAFE_LOSS = 0.1, 15.0
 
@@ -58,6 +59,7 @@ def merge_rounds(
     it where only spots and clear boundaries are left.
     """
     regions, spots = np.arange(len(graph), dtype=np.int32), find_spots(graph)
+    rng = np.random.default_rng(0)
     while True:
         yield graph, regions
         if not graph.ends.size:
@@ -66,6 +68,7 @@ def merge_rounds(
         risk = score(graph)
         # Of equal risks, take the merge that leaves a compact region of one colour.
         costs = risk * smaller * np.sqrt(smaller * (graph.contrasts + 1) / np.sqrt(graph.lengths))
+        costs *= rng.uniform(1, 1.02, len(costs))  # equal costs would line up in chains, and merge one in a round
         guarded = spots[graph.ends].any(axis=0)
         specks = (smaller < _SPECK_AREA) & ~guarded
         costs[specks] *= 1e-3
@@ -81,7 +84,9 @@ def merge_rounds(
             return
         merged = connect(len(graph), *_pick(graph, allowed[np.argsort(costs[allowed])], room))
         graph, regions = graph.merge(merged), merged[regions]
-        spots = np.bincount(merged, ~spots) == 0
+        # A spot that came in several pieces shows only once they have joined.
+        joined = find_spots(graph) & (graph.spreads < _JOINED_SPOT_SPREAD) & (graph.areas < _JOINED_SPOT_AREA)
+        spots = joined | (np.bincount(merged, ~spots) == 0)
 
 
 def _pick(graph: RegionGraph, cheapest_first: np.ndarray, room: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from regioncli.refining.ranks import rank_ids
 from regioncli.settings.refine import GmmSettings, SnakesSettings
 
 _LIBRARIES = {"gmm": "sklearn", "snakes": "skimage"}
-_FITTED_PIXELS = 10_000
+_FITTED_PIXELS = 5000
 _SCORED_AT_ONCE = 1 << 18
 _EDGE_BLUR = 1.0
 _MARGIN = 24
@@ -43,7 +43,7 @@ def refine_by_gmm(
     best, total = np.full((2, len(given)), -np.inf, np.float32)
     for label in np.unique(given):
         members = colors[given == label]
-        sample = np.random.default_rng(0).choice(members, max(2, min(len(members), _FITTED_PIXELS)))
+        sample = members[np.linspace(0, len(members) - 1, np.clip(len(members), 2, _FITTED_PIXELS), dtype=int)]
         mixture = GaussianMixture(min(settings.components, len(sample)), reg_covar=1.0, random_state=0)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             mixture.fit(sample.astype(np.float64))

@@ -8,6 +8,7 @@ from skimage.measure import label
 from regioncli import resegment_labels
 from regioncli.errors import InputError, UsageError
 from regioncli.labels.graph import RegionGraph, perceptual_colors
+from regioncli.labels.merging import merge_rounds, shipped_score
 from regioncli.labels.pieces import VOID, find_pieces
 from regioncli.labels.quality import achievable_accuracy, boundary_recall
 from regioncli.refining.paper import refine_by_kde
@@ -104,6 +105,20 @@ def test_a_distinct_spot_survives_and_a_speck_of_its_size_does_not(kind):
     assert (result.mask[spot] == labels[spot]).all()
     assert (result.mask[5:17, 5:18] == labels[spot][0, 0]).sum() == 6
     assert (result.mask[speck] != labels[speck]).all()
+
+
+def test_a_spot_given_in_pieces_survives_whole():
+    truth = three_parts()
+    image, labels = photograph(truth), over_segmented(truth)
+    image[10:12, 10:13], labels[10:12, 10:13] = (250, 20, 250), [9001, 9002, 9003]
+    cleaned = resegment_labels(image, labels).mask
+    assert np.argwhere(cleaned == cleaned[10, 10]).tolist() == [[y, x] for y in (10, 11) for x in (10, 11, 12)]
+
+
+def test_equal_regions_merge_in_few_rounds():
+    pieces, _ = find_pieces(np.arange(8000)[None] // 4)
+    graph = RegionGraph.build(perceptual_colors(np.zeros(pieces.shape, np.uint8)), pieces)
+    assert len(list(merge_rounds(graph, 200, shipped_score(), insist=True))) < 40
 
 
 @pytest.mark.parametrize("share", [0.02, 0.25])
