@@ -1,7 +1,7 @@
 """Refining one image file."""
 
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def refine_mask(item: Item, task: RefineTask) -> tuple[Mask, np.ndarray, Outcome
     assert image_path and mask_path
     image = read_image(image_path)
     mask = read_mask(mask_path, image, options)
-    truth = read_mask(truth_path, image, replace(options, kind="auto")) if truth_path else None
+    truth = read_mask(truth_path, image, options.for_truth) if truth_path else None
     with naming(image_path):
         kind = mask.kind if mask.soft else "ids"
         result = refine(

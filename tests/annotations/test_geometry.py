@@ -63,8 +63,9 @@ def test_tiny_ragged_objects_are_written_faithfully(format, mask):
     assert iou(pixels(format, written(format, mask), mask.shape), mask) >= 0.99
 
 
-def test_yolo_polygons_also_suit_a_reader_that_truncates_and_includes_the_outline():
-    mask = SHAPES["blob 0"] & (RADII < 70) | (RADII < 50)
+@pytest.mark.parametrize("name", ["disc", "ring", "thin ring"])
+def test_a_yolo_polygon_of_one_piece_also_suits_a_reader_that_truncates_and_includes_the_outline(name):
+    mask = SHAPES[name]
     polygon = yolo_points(written("yolo", mask).decode(), SIZE).astype(np.int32)
     assert iou(cv2.fillPoly(np.zeros(SIZE, np.uint8), [polygon], 1) > 0, mask) >= 0.99
 

@@ -78,7 +78,7 @@ def trace_inclusive(patch: Patch, tolerance: float) -> list[np.ndarray]:
 def _loosest(
     patch: Patch, pixels: np.ndarray, ring: Ring, fills: Sequence[Callable[..., Patch]], tolerance: float
 ) -> list[np.ndarray]:
-    """The first try that all `fills` turn back into the patch; with more than half a pixel allowed, the first of all."""
+    """The first try that all `fills` turn back into the patch; above half a pixel, simply the first."""
     pieces = list(_pieces(pixels))
     length = (
         sum(cv2.arcLength(contour, True) for piece in pieces for contour in piece) * len(patch.values) / len(pixels)

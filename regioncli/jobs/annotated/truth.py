@@ -35,7 +35,7 @@ def true_patches(
         return [_closest(each, truths, by_id=page.format == format == "coco") for each in objects]
     if not path:
         return [None] * len(objects)
-    mask = read_mask(path, image, options)
+    mask = read_mask(path, image, options.for_truth)
     if mask.kind == "ids":
         truths = id_maps.objects_of(mask.ids, ignore=mask.void)
         return [_closest(each, truths) for each in objects]
