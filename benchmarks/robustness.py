@@ -15,41 +15,31 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from benchmarks.measuring import REGIONCLI, Cost, measure
 from benchmarks.small_inputs import disc_image, encoded, oversized_png, rough_disc, save, write_pairs
 
-COMMAND = [sys.executable, "-m", "regioncli", "refine"]
-# A child's peak memory starts from its parent's, so it is measured from a parent that has loaded nothing.
-_MEASURE = """import os, sys, time
-start = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-seconds = time.perf_counter() - start
-print(os.waitstatus_to_exitcode(status), seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)"""
+COMMAND = [*REGIONCLI, "refine"]
+# The cheapest settings, so that the time goes to the files and the bookkeeping, which are what is checked.
+QUICK = [*COMMAND, "--method", "kde", "--spatial-bandwidth", "2", "--iterations", "1"]
 
 
-def measure(*arguments: object) -> dict[str, float]:
-    """Run `refine`: its exit status, its time, and the peak memory of its largest process."""
-    done = subprocess.run([sys.executable, "-c", _MEASURE, *COMMAND, *map(str, arguments)], capture_output=True)
-    status, seconds, cpu, kilobytes = map(float, done.stdout.split())
-    return {"status": status, "seconds": round(seconds, 2), "cpu": round(cpu, 2), "megabytes": kilobytes // 1024}
-
-
-def scale(folder: Path, counts: tuple[int, ...] = (2_000, 20_000)) -> dict[str, dict[str, float]]:
+def scale(folder: Path, counts: tuple[int, ...] = (2_000, 20_000)) -> dict[str, Cost]:
     figures = {}
     for count in counts:
-        arguments = *write_pairs(folder / str(count), count), "-o", folder / str(count) / "out"
-        figures[f"{count} pairs"] = measure(*arguments)
-        figures[f"{count} pairs, nothing to do"] = measure(*arguments)
+        command = *QUICK, *write_pairs(folder / str(count), count), "-o", folder / str(count) / "out"
+        figures[f"{count} pairs"] = measure(command)
+        figures[f"{count} pairs, nothing to do"] = measure(command)
     return figures
 
 
 def kills(folder: Path, runs: int = 50, pairs: int = 60) -> dict[str, int]:
     """Kill a run once a random number of its masks are written, run again, and compare with an undisturbed run."""
     images, masks = write_pairs(folder, pairs)
-    subprocess.run([*COMMAND, images, masks, "-o", folder / "whole"], check=True)
+    subprocess.run([*QUICK, images, masks, "-o", folder / "whole"], check=True)
     expected, chance, tally = _contents(folder / "whole"), random.Random(0), Counter(killed=0, damaged=0, wrong=0)
     for run in range(runs):
         out, goal = folder / f"out{run}", chance.randrange(pairs)
-        command = [*COMMAND, images, masks, "-o", out]
+        command = [*QUICK, images, masks, "-o", out]
         with subprocess.Popen(command) as process:
             while process.poll() is None and not (out.exists() and len([*out.iterdir()]) > goal):
                 time.sleep(0.0002)
@@ -114,9 +104,10 @@ def _spoil(data: bytes, chance: random.Random) -> bytes:
     return bytes(spoilt)
 
 
-def limit(folder: Path) -> dict[str, float]:
+def limit(folder: Path) -> Cost:
     (folder / "huge.png").write_bytes(oversized_png())
-    return measure(folder / "huge.png", save(folder / "mask.png", rough_disc()), "-o", folder / "out.png")
+    mask = save(folder / "mask.png", rough_disc())
+    return measure([*COMMAND, folder / "huge.png", mask, "-o", folder / "out.png"], check=False)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+
+from regioncli.geometry import bounds, bounds_of_ids, widen
 
 BOUNDARY_TOLERANCE = 0.008  # of the image's diagonal, as in the DAVIS benchmark
 
@@ -28,8 +29,7 @@ def iou(truth: np.ndarray, result: np.ndarray) -> float:
 def boundary_f(truth: np.ndarray, result: np.ndarray, radius: int | None = None) -> float:
     """The F of DAVIS: the F-measure of outline pixels that have a counterpart within `radius` pixels."""
     radius = radius or boundary_radius(truth.shape)
-    left, top, width, height = cv2.boundingRect((truth | result).view(np.uint8))
-    window = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
+    window = widen(bounds(truth | result), 1, truth.shape)
     true_outline, found_outline = (np.flatnonzero(outline(mask[window])) for mask in (truth, result))
     if not true_outline.size or not found_outline.size:
         return float(true_outline.size == found_outline.size)
@@ -56,12 +56,12 @@ def score(truth: np.ndarray, result: np.ndarray, void: np.ndarray | None = None)
     """Compare two boolean masks, or two maps of ids in which 0 is background. `void` pixels do not count."""
     if void is not None:
         truth, result = truth * ~void, result * ~void
-    radius, true_boxes, found_boxes = boundary_radius(truth.shape), _boxes(truth), _boxes(result)
+    radius, true_boxes, found_boxes = boundary_radius(truth.shape), bounds_of_ids(truth), bounds_of_ids(result)
     overlaps, outlines = [], []
     for number, box in true_boxes.items():
-        other = found_boxes.get(number, box)
-        (top, left), (bottom, right) = np.minimum(box, other)[:2], np.maximum(box, other)[2:]
-        window = np.s_[max(top - 1, 0) : bottom + 2, max(left - 1, 0) : right + 2]
+        sides = zip(box, found_boxes.get(number, box), strict=True)
+        rows, columns = (slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in sides)
+        window = widen((rows, columns), 1, truth.shape)
         pair = truth[window] == number, result[window] == number
         overlaps.append(iou(*pair))
         outlines.append(boundary_f(*pair, radius))
@@ -83,19 +83,3 @@ def _share_near(these: np.ndarray, those: np.ndarray, width: int, radius: int) -
         reach, centre = math.isqrt(radius**2 - rise**2), far + rise * pitch
         far = far[those.searchsorted(centre - reach) == those.searchsorted(centre + reach, "right")]
     return 1 - far.size / these.size
-
-
-def _boxes(ids: np.ndarray) -> dict[int, np.ndarray]:
-    """Top, left, bottom and right (inclusive) of each id but 0, from the ends of its runs."""
-    ends = np.ones(ids.shape, bool)
-    ends[:, 1:-1] = (ids[:, 1:-1] != ids[:, 2:]) | (ids[:, 1:-1] != ids[:, :-2])
-    positions = np.flatnonzero(ends & (ids != 0))
-    if not positions.size:
-        return {}
-    points = np.stack(np.divmod(positions, ids.shape[1]), axis=1)
-    numbers = ids[points[:, 0], points[:, 1]]
-    order = np.argsort(numbers, kind="stable")
-    points, numbers = points[order], numbers[order]
-    starts = np.flatnonzero(np.r_[True, numbers[1:] != numbers[:-1]])
-    boxes = np.hstack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)])
-    return dict(zip(numbers[starts].tolist(), boxes, strict=True))

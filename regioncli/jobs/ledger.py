@@ -36,7 +36,8 @@ class Ledger:
 
     def __init__(self, database: sqlite3.Connection, folder: Path, force: bool) -> None:
         self._database, self._force = database, force
-        self._inside = f"{folder}{os.sep}" if folder.parts else ""
+        self._folder = folder.resolve()
+        self._prefixes: dict[str, bytes] = {}
 
     def get(self, name: str) -> Any:
         """The record stored under `name`, or None."""
@@ -108,9 +109,13 @@ class Ledger:
 
     def key(self, path: StrPath) -> bytes:
         """A file inside the ledger's folder goes by its relative name, so that the folder can be moved."""
-        name = str(path)
-        inside = name.startswith(self._inside) and not name.startswith(("..", os.sep), len(self._inside))
-        return os.fsencode(name[len(self._inside) :] if inside else os.path.abspath(name))  # noqa: PTH100
+        folder, separator, name = str(path).rpartition(os.sep)
+        folder += separator
+        if folder not in self._prefixes:
+            real = Path(folder).resolve()
+            known_as = real.relative_to(self._folder) if real.is_relative_to(self._folder) else real
+            self._prefixes[folder] = os.fsencode(f"{known_as}/")
+        return self._prefixes[folder] + os.fsencode(name)
 
 
 @contextmanager

@@ -24,6 +24,6 @@ def refuse_overwrites(items: Sequence[Item]) -> None:
 
 def _identities(paths: Iterable[str]) -> Iterable[tuple[int, str]]:
     for path in paths:
-        if os.access(path, os.F_OK):
+        if os.access(path, os.F_OK):  # far cheaper than a failed stat
             status = os.stat(path)  # noqa: PTH116
             yield status.st_dev << 128 | status.st_ino, path

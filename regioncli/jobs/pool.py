@@ -13,18 +13,23 @@ from typing import Any
 from regioncli.jobs.cores import limited_threads
 from regioncli.jobs.items import Item, Outcome, Outcomes, Task, attempt, died
 
+_LONG_BATCH = 1500
+
 
 def run_locally(task: Task, items: Iterable[Item], count: int, jobs: int) -> Outcomes:
     """Yield each of `count` items with its outcome as it finishes. Items are drawn only as workers come free."""
     if count <= 1:
         yield from ((item, attempt(task, item)) for item in items)
         return
-    waiting = iter(items)
+    # Forking saves starting Python again. It is unsafe once the numeric libraries have started threads, and in a long
+    # batch it would give each worker a copy of the whole plan.
+    may_fork = sys.platform == "linux" and "numpy" not in sys.modules and count < _LONG_BATCH
+    context, waiting = multiprocessing.get_context("fork" if may_fork else "spawn"), iter(items)
     busy: dict[Any, _Worker] = {}
 
     def feed(worker: "_Worker | None") -> None:
         if (item := next(waiting, None)) is not None:
-            worker = worker or _Worker(task)
+            worker = worker or _Worker(task, context)
             busy[worker.pipe] = worker
             worker.give(item)
         elif worker:
@@ -48,11 +53,7 @@ def run_locally(task: Task, items: Iterable[Item], count: int, jobs: int) -> Out
 class _Worker:
     item: Item
 
-    def __init__(self, task: Task) -> None:
-        # Forking saves starting Python again, but is safe only until the numeric libraries have started threads.
-        context: Any = multiprocessing.get_context(
-            "fork" if sys.platform == "linux" and "numpy" not in sys.modules else "spawn"
-        )
+    def __init__(self, task: Task, context: Any) -> None:
         self.pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(task, far_end), daemon=True)
         self._process.start()

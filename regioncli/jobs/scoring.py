@@ -1,6 +1,6 @@
 """Scoring masks from files against a truth file."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def score_image_file(result_path: str, truth_path: str, options: MaskOptions) ->
 def score_frame_file(result_path: str, truth_path: str, first_truth_path: str, options: MaskOptions) -> list[Row]:
     """J and F of each object that the sequence's first truth shows."""
     result, truth = _read_pair(result_path, truth_path, options)
-    first = read_mask(first_truth_path, options=replace(options, kind="auto"))
+    first = read_mask(first_truth_path, options=options.for_truth)
     numbers = [number for number in distinct(first.ids).tolist() if number not in (0, first.void)]
     true_ids, ids = _without_void(truth.ids, truth.void), _without_void(result.ids, result.void)
     alone = len(numbers) == 1 and (first.kind != "ids" or result.kind != "ids")
@@ -64,7 +64,7 @@ def score_frame_file(result_path: str, truth_path: str, first_truth_path: str, o
 
 
 def _read_pair(result_path: str, truth_path: str, options: MaskOptions) -> tuple[Mask, Mask]:
-    truth = read_mask(truth_path, options=replace(options, kind="ids" if options.kind == "ids" else "auto"))
+    truth = read_mask(truth_path, options=options.for_truth)
     return read_mask(result_path, Picture(truth.values, truth_path), options), truth
 
 

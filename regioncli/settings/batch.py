@@ -1,6 +1,6 @@
 """Settings that every command shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regioncli.settings import require
@@ -19,6 +19,11 @@ class MaskOptions:
 
     def __post_init__(self) -> None:
         require(self.ignore is None or self.kind in ("auto", "ids"), "ignore", self.ignore, "used on masks of ids")
+
+    @property
+    def for_truth(self) -> "MaskOptions":
+        """The truth of ids is ids, but that of probabilities or trimaps need not be soft."""
+        return self if self.kind == "ids" else replace(self, kind="auto")
 
 
 @dataclass(frozen=True)

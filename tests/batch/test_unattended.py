@@ -12,7 +12,7 @@ from tests.batch.running import COMMAND, report, run, stamps, wait_until
 
 
 def test_runs_killed_at_random_moments_end_like_an_undisturbed_one(tmp_path):
-    tally = robustness.kills(tmp_path, runs=3, pairs=20)
+    tally = robustness.kills(tmp_path, runs=3)
     assert (tally["damaged"], tally["wrong"]) == (0, 0)
     assert tally["killed"]
 
@@ -24,7 +24,7 @@ def test_damaged_files_give_a_named_error_or_a_result(tmp_path):
 
 def test_an_oversized_image_is_refused_in_little_memory(tmp_path):
     figures = robustness.limit(tmp_path)
-    assert (figures["status"], figures["megabytes"] < 200) == (1, True)
+    assert (figures.status, figures.megabytes < 200) == (1, True)
 
 
 def test_a_second_run_on_a_folder_says_so_and_exits(tmp_path):
@@ -34,7 +34,7 @@ def test_a_second_run_on_a_folder_says_so_and_exits(tmp_path):
 
 
 def test_a_full_disk_is_named_and_the_next_run_finishes(tmp_path):
-    arguments = "refine", *write_pairs(tmp_path, 60), "-o", tmp_path / "out"
+    arguments = "refine", *write_pairs(tmp_path, 60), "-o", tmp_path / "out", "--method", "kde", "--iterations", 1
     done = run(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000)))
     assert (done.returncode, "free space" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
     assert 0 < len(stamps(tmp_path / "out")) < 60
