@@ -28,7 +28,9 @@ class Cost:
 def measure(command: Iterable[object], check: bool = True) -> Cost:
     """Run a command, given by the full path of its program, with numpy free to choose its own kernels."""
     free = {name: value for name, value in os.environ.items() if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
-    done = subprocess.run([sys.executable, "-c", _MEASURE, *map(str, command)], capture_output=True, text=True, env=free)
+    done = subprocess.run(
+        [sys.executable, "-c", _MEASURE, *map(str, command)], capture_output=True, text=True, env=free
+    )
     status, seconds, cpu, kilobytes = map(float, done.stdout.split()[-4:])
     if check and status:
         raise RuntimeError(done.stderr)

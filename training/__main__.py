@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,79 +13,85 @@ from threadpoolctl import threadpool_limits
 
 from regioncli.settings.adaptive import AdaptiveSettings
 from training import data, matching, refiner, tracker
-from training.loop import Course, Stream, fit
+from training.loop import Course, Source, Stream, fit
 from training.objectness import fit_objectness
 from training.samples import mask_loss, matching_loss
 from training.unet import Design
 
-OUTLINE = Design(inputs=13, widths=(24, 48, 64, 64))
-EDGE = Design(inputs=7, widths=(16, 32, 32), whole_view=False)
-EMBEDDING = Design(inputs=3, widths=(16, 32, 48, 64), outputs=16, head=1, whole_view=False)
-TRACKER = replace(OUTLINE, inputs=32)
+_FUSION = Design(inputs=14, widths=(24, 48, 64, 64))
+OUTLINE = Course("outline", _FUSION, Stream("outline", 2, refiner.OUTLINE_SIDE, 14_000), mask_loss, batch=12)
+EDGE = Course(
+    "edge", Design(9, (16, 32, 32), whole_view=False), Stream("edge", 2, refiner.EDGE_SIDE, 25_000), mask_loss, batch=32
+)
+EMBEDDING = Course(
+    "embedding",
+    Design(3, (16, 32, 48, 64), outputs=16, head=1, whole_view=False),
+    Stream("matching", 7, matching.SIDE, 5_000),
+    matching_loss,
+    batch=6,
+)
+TRACKER = Course(
+    "tracker",
+    replace(_FUSION, inputs=33),
+    Stream("tracker", 2, tracker.SIDE, 8_000),
+    partial(mask_loss, floor=0.03),
+    batch=10,
+    parent="outline",
+)
 DEEP_PLANES = 4
-
-
-def _with_folds(course: Course, parents: list[str]) -> list[Course]:
-    """The network that ships, and for cross-validation one without each fold, each from its own parent."""
-    folds = [replace(course, path=f"fold{fold}/{course.path}", without=fold) for fold in range(data.FOLDS)]
-    return [replace(each, parent=parent) for each, parent in zip([course, *folds], parents, strict=True)]
 
 
 def _refiner_source(options: argparse.Namespace, settings: AdaptiveSettings) -> partial:
     return partial(refiner.refiner_samples, data.photographs(options.data), data.micrographs(options.data), settings)
 
 
-def _tracker_source(options: argparse.Namespace, settings: AdaptiveSettings) -> partial:
-    sequences = [data.sequence(options.data, name) for name in data.sequence_names(options.data)]
-    return partial(tracker.tracker_samples, data.photographs(options.data), sequences, settings)
+def _tracker_source(options: argparse.Namespace, settings: AdaptiveSettings, names: list[str]) -> partial:
+    sequences = {name: data.sequence(options.data, name) for name in set(names)}
+    return partial(tracker.tracker_samples, data.photographs(options.data), [sequences[n] for n in names], settings)
+
+
+def _fit(options: argparse.Namespace, courses: list[Course], sources: dict[Source, float]) -> None:
+    fit(courses, sources, options.out, options.minutes, options.seed)
 
 
 def stills(options: argparse.Namespace) -> None:
-    courses = [
-        Course("outline.onnx", OUTLINE, "outline", mask_loss, 64),
-        Course("edge.onnx", EDGE, "edge", mask_loss, 128),
-        Course("embedding.onnx", EMBEDDING, "matching", matching_loss, 32),
-    ]
-    streams = {
-        "outline": Stream(OUTLINE.inputs + 2, refiner.OUTLINE_SIDE, 110_000),
-        "edge": Stream(EDGE.inputs + 2, refiner.EDGE_SIDE, 200_000),
-        "matching": Stream(10, matching.SIDE, 40_000),
-    }
-    sources = {
-        _refiner_source(options, AdaptiveSettings()): 0.83,
-        partial(matching.matching_samples, data.photographs(options.data)): 0.17,
-    }
-    fit(courses, streams, sources, options.out, options.minutes, options.seed)
+    _fit(options, [OUTLINE, EDGE], {_refiner_source(options, AdaptiveSettings()): 1})
+
+
+def embedding(options: argparse.Namespace) -> None:
+    _fit(options, [EMBEDDING], {partial(matching.matching_samples, data.photographs(options.data)): 1})
 
 
 def video(options: argparse.Namespace) -> None:
-    courses = _with_folds(Course("tracker.onnx", TRACKER, "tracker", mask_loss, 48), ["outline.onnx"] * 4)
-    streams = {"tracker": Stream(TRACKER.inputs + 2, tracker.SIDE, 60_000)}
-    sources = {_tracker_source(options, AdaptiveSettings()): 1.0}
-    fit(courses, streams, sources, options.out, options.minutes, options.seed)
+    """Leaves in held-out/ the networks that have not seen the held-back sequences, to be scored on them."""
+    _fit(options, [TRACKER], {_tracker_source(options, AdaptiveSettings(), data.sequence_names(options.data)): 1})
+    (options.out / "held-out").mkdir(exist_ok=True)
+    for name in ("tracker.onnx", "embedding.onnx", "edge.onnx"):
+        shutil.copy(options.out / name, options.out / "held-out")
+
+
+def all_video(options: argparse.Namespace) -> None:
+    names = data.sequence_names(options.data) + 3 * data.sequence_names(options.data, held_back=True)
+    _fit(options, [replace(TRACKER, rate=TRACKER.rate / 2)], {_tracker_source(options, AdaptiveSettings(), names): 1})
 
 
 def objectness(options: argparse.Namespace) -> None:
     fit_objectness(data.photographs(options.data), options.out, options.model, options.seed)
 
 
+def _deepened(course: Course, parent: str) -> Course:
+    design = replace(course.design, inputs=course.design.inputs + DEEP_PLANES)
+    return replace(course, name=f"{course.name}-deep", design=design, parent=parent, rate=course.rate / 2)
+
+
 def deep(options: argparse.Namespace) -> None:
     settings = AdaptiveSettings("deep", options.model)
-    outline, following = (replace(design, inputs=design.inputs + DEEP_PLANES) for design in (OUTLINE, TRACKER))
-    parents = ["tracker.onnx", *(f"fold{fold}/tracker.onnx" for fold in range(data.FOLDS))]
-    courses = [
-        Course("outline-deep.onnx", outline, "outline", mask_loss, 64, parent="outline.onnx", rate=1.5e-3),
-        *_with_folds(Course("tracker-deep.onnx", following, "tracker", mask_loss, 48, rate=1.5e-3), parents),
-    ]
-    streams = {
-        "outline": Stream(outline.inputs + 2, refiner.OUTLINE_SIDE, 35_000),
-        "tracker": Stream(following.inputs + 2, tracker.SIDE, 28_000),
-    }
-    sources = {_refiner_source(options, settings): 0.35, _tracker_source(options, settings): 0.65}
-    fit(courses, streams, sources, options.out, options.minutes, options.seed)
+    following = _tracker_source(options, settings, data.sequence_names(options.data))
+    courses = [_deepened(TRACKER, "held-out/tracker"), _deepened(OUTLINE, "outline")]
+    _fit(options, courses, {following: 0.6, _refiner_source(options, settings): 0.4})
 
 
-STAGES = {stage.__name__: stage for stage in (stills, video, objectness, deep)}
+STAGES = {stage.__name__: stage for stage in (stills, embedding, video, all_video, objectness, deep)}
 
 
 def main() -> None:

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 Labelled = tuple[np.ndarray, np.ndarray]
-FOLDS = 3
 
 
 def _read(image: Path, truth: Path) -> Labelled:
@@ -32,9 +31,10 @@ def micrographs(data: Path) -> list[Labelled]:
     return _read_all(sorted((data / "stills/nuclei/images").iterdir())[::2], data / "stills/nuclei/truth_instances")
 
 
-def sequence_names(data: Path) -> list[str]:
-    """The DAVIS sequences. Number n belongs to the fold n % FOLDS."""
-    return sorted(path.name for path in (data / "video/davis/frames").iterdir())
+def sequence_names(data: Path, held_back: bool = False) -> list[str]:
+    """The DAVIS sequences. Every third is held back until the last stage."""
+    names = sorted(path.name for path in (data / "video/davis/frames").iterdir())
+    return [name for index, name in enumerate(names) if (index % 3 == 1) == held_back]
 
 
 def sequence(data: Path, name: str) -> list[Labelled]:

@@ -19,55 +19,57 @@ from training.unet import Design, UNet, export
 
 Source = Callable[[np.random.Generator], Iterator[Sample]]
 _EXPORT_SECONDS = 15
-_MOST_REUSE = 40
+_LEAST_REUSE, _MOST_REUSE = 2.5, 40
 
 
 @dataclass(frozen=True)
 class Stream:
-    """Samples of one kind, padded or cut to a square of `side`, of which the latest `capacity` are kept."""
+    """Samples with `extra_planes` beyond a network's inputs and sides up to `side`; the latest `capacity` are kept."""
 
-    planes: int
+    name: str
+    extra_planes: int
     side: int
     capacity: int
 
 
 @dataclass(frozen=True)
 class Course:
-    """One network to fit, from its `parent` if it has one. Samples of the fold `without` are never shown to it."""
+    """One network to fit, from its `parent` if it has one."""
 
-    path: str
+    name: str
     design: Design
-    stream: str
+    stream: Stream
     loss: Callable[[UNet, Tensor], Tensor]
     batch: int
     parent: str | None = None
-    without: int | None = None
-    rate: float = 3e-3
+    rate: float = 1.4e-3
 
 
 class _Replay:
-    def __init__(self, stream: Stream, device: torch.device) -> None:
-        capacity = stream.capacity if device.type == "cuda" else stream.capacity // 12
-        self.samples = torch.zeros((capacity, stream.planes, stream.side, stream.side), dtype=torch.int8, device=device)
-        self.folds = np.full(capacity, -1)
+    def __init__(self, course: Course, device: torch.device) -> None:
+        stream, planes = course.stream, course.design.inputs + course.stream.extra_planes
+        capacity = stream.capacity * (5 if device.type == "cuda" else 1)
+        self.samples = torch.empty((capacity, planes, stream.side, stream.side), dtype=torch.int8, device=device)
+        self.shapes = np.zeros((capacity, 2), int)
         self.count = 0
 
     def add(self, sample: Sample) -> None:
-        slot, (_, height, width) = self.count % len(self.folds), sample.planes.shape
+        slot, (_, height, width) = self.count % len(self.shapes), sample.planes.shape
         padded = np.zeros(self.samples.shape[1:], np.int8)
         padded[:, :height, :width] = sample.planes
-        # No course may draw the slot while its contents and its fold disagree.
-        self.folds[slot] = -1
         self.samples[slot].copy_(torch.from_numpy(padded))
-        self.folds[slot] = sample.fold
+        self.shapes[slot] = height, width
         self.count += 1
 
-    def draw(self, rng: np.random.Generator, course: Course) -> Tensor:
+    def draw(self, rng: np.random.Generator, count: int) -> Tensor:
         """Later samples are preferred, since earlier ones have been drawn more often."""
-        ages = min(self.count, len(self.folds)) * (1 - rng.random(8 * course.batch) ** 0.6)
-        slots = (self.count - 1 - ages.astype(int)) % len(self.folds)
-        slots = np.resize(slots[(self.folds[slots] >= 0) & (self.folds[slots] != course.without)], course.batch)
-        batch = self.samples[torch.from_numpy(slots).to(self.samples.device)]
+        ages = min(self.count, len(self.shapes)) * (1 - rng.random(40 * count) ** 0.7)
+        slots = (self.count - 1 - ages.astype(int)) % len(self.shapes)
+        height, width = self.samples.shape[2:]
+        if not self.samples.is_cuda:  # padding costs a CPU as much as pixels do, so like shapes go together
+            slots = slots[np.abs(self.shapes[slots] - self.shapes[slots[0]]).sum(axis=1).argsort(kind="stable")]
+            height, width = self.shapes[slots[:count]].max(axis=0)
+        batch = self.samples[torch.from_numpy(slots[:count]).to(self.samples.device), :, :height, :width]
         batch = batch.flip(3) if rng.random() < 0.5 else batch
         return batch.transpose(2, 3) if rng.random() < 0.1 else batch
 
@@ -78,7 +80,7 @@ class _Student:
     def __init__(self, course: Course, replay: _Replay, device: torch.device, out: Path) -> None:
         self.course, self.replay, self.steps, self.device = course, replay, 0, device
         self.network = UNet(course.design)
-        if earlier := [out / name for name in (course.path, course.parent) if name and (out / name).exists()]:
+        if earlier := [path for name in (course.name, course.parent) if (path := out / f"{name}.onnx").exists()]:
             self.network.start_from(earlier[0])
         self.network.to(device, memory_format=torch.channels_last)
         ends = (self.network.down[0].weight, self.network.output.weight)
@@ -88,14 +90,17 @@ class _Student:
         self.adam = torch.optim.Adam(outer, self.rate, (0.9, 0.98), capturable=device.type == "cuda", fused=True)
         widest = max(course.design.widths)
         self.momentum = torch.zeros((len(self.inner), widest, 9 * widest), device=device)
-        batch = course.batch if device.type == "cuda" else course.batch // 4
+        batch = course.batch * (5 if device.type == "cuda" else 1)
         self.batch = torch.randint(1, 32, (batch, *replay.samples.shape[1:]), dtype=torch.int8, device=device)
         self.update = self._recorded() if device.type == "cuda" else self._update
 
     def step(self, rng: np.random.Generator, progress: float) -> None:
         self.steps += 1
-        self.rate.fill_(self.course.rate * min(self.steps / 60, 1, 1.5 * (1 - progress) + 0.003))
-        self.batch.copy_(self.replay.draw(rng, self.course)[: len(self.batch)])
+        self.rate.fill_(
+            self.course.rate * (2 if self.batch.is_cuda else 1) * min(self.steps / 60, 1, 1.5 * (1 - progress) + 0.003)
+        )
+        drawn = self.replay.draw(rng, len(self.batch))
+        self.batch = self.batch.copy_(drawn) if drawn.is_cuda else drawn
         self.update()
 
     def _recorded(self) -> Callable[[], None]:
@@ -160,7 +165,6 @@ def _make_samples(seed: list[int], sources: dict[Source, float], folder: Path, q
 
 def fit(
     courses: list[Course],
-    streams: dict[str, Stream],
     sources: dict[Source, float],
     out: Path,
     minutes: float,
@@ -178,21 +182,23 @@ def fit(
     torch.manual_seed(seed)
     torch.backends.cudnn.benchmark = True
     device, rng = torch.device("cuda" if torch.cuda.is_available() else "cpu"), np.random.default_rng(seed)
-    replays = {name: _Replay(stream, device) for name, stream in streams.items()}
-    students = [_Student(course, replays[course.stream], device, out) for course in courses]
+    replays = {course.stream.name: _Replay(course, device) for course in courses}
+    students = [_Student(course, replays[course.stream.name], device, out) for course in courses]
 
     def save() -> None:
         for student in students:
             if not student.loss.isfinite():
-                raise FloatingPointError(f"{student.course.path} has diverged")
-            export(student.network, out / student.course.path)
-        report = [f"{s.course.path} {s.replay.count} samples {s.steps} steps {s.loss:.4f}" for s in students]
+                raise FloatingPointError(f"{student.course.name} has diverged")
+            export(student.network, out / f"{student.course.name}.onnx")
+        report = [f"{s.course.name} {s.replay.count} samples {s.steps} steps {s.loss:.4f}" for s in students]
         print(f"{sum(worker.is_alive() for worker in workers)} workers:", *report, sep=" | ", flush=True)
 
     def receive() -> None:
         if device.type == "cuda":
             torch.cuda.set_stream(torch.cuda.Stream())  # so that a copy does not wait for a step
         while True:
+            while students[0].replay.count > 500 + students[0].steps * len(students[0].batch) / _LEAST_REUSE:
+                time.sleep(0.05)
             sample = queue.get()
             replays[sample.stream].add(sample)
 

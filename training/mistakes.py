@@ -83,18 +83,19 @@ def _speckled(rng: Generator, truth: np.ndarray, size: float) -> np.ndarray:
     return np.tanh(signed_distance(truth) / (size * between(rng, 0.01, 0.06))) + rng.uniform(0.25, 0.6) * grain > 0
 
 
-_HARD = {
-    _exact: 7,
-    _nearly: 10,
-    _warped: 10,
-    _shifted: 5,
-    _low_resolution: 11,
-    _polygon: 11,
-    _loose: 10,
-    _tight: 10,
-    _lasso: 14,
-    _speckled: 2,
+KINDS = {
+    "exact": _exact,
+    "close": _nearly,
+    "warped": _warped,
+    "shifted": _shifted,
+    "coarse": _low_resolution,
+    "polygon": _polygon,
+    "loose": _loose,
+    "tight": _tight,
+    "lasso": _lasso,
+    "speckled": _speckled,
 }
+_HARD = dict(zip(KINDS.values(), (7, 10, 10, 5, 11, 11, 10, 10, 14, 2), strict=True))
 
 
 def _wrong_parts(rng: Generator, image: np.ndarray, truth: np.ndarray, size: float) -> np.ndarray:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from training.data import FOLDS
 from training.unet import UNet
 
 LEVELS = 31
@@ -18,18 +17,15 @@ _FULL = 4.0
 
 @dataclass(frozen=True)
 class Sample:
-    """`fold` is the cross-validation fold of the sequence that it shows; FOLDS for what belongs to none."""
-
     stream: str
     planes: np.ndarray
-    fold: int = FOLDS
 
 
-def pack(stream: str, channels: np.ndarray, maps: list[np.ndarray], fold: int = FOLDS) -> Sample:
+def pack(stream: str, channels: np.ndarray, maps: list[np.ndarray]) -> Sample:
     """Channels, then maps of 0 to 1, then a plane that marks the sample's own pixels."""
     planes = np.concatenate([channels, _FULL * np.stack([*maps, np.ones_like(maps[0])])])
     planes *= LEVELS
-    return Sample(stream, np.rint(planes, out=planes).astype(np.int8), fold)
+    return Sample(stream, np.rint(planes, out=planes).astype(np.int8))
 
 
 def random_window(rng: np.random.Generator, shape: tuple[int, ...], side: int) -> tuple[slice, slice]:
@@ -37,12 +33,12 @@ def random_window(rng: np.random.Generator, shape: tuple[int, ...], side: int) -
     return np.s_[starts[0] : starts[0] + side, starts[1] : starts[1] + side]
 
 
-def mask_loss(network: UNet, batch: Tensor) -> Tensor:
-    """Cross-entropy, under a root for each sample: keeping a good mask good counts more than a hopeless case."""
+def mask_loss(network: UNet, batch: Tensor, floor: float = 0.004) -> Tensor:
+    """Cross-entropy, under a root for each sample: the lower `floor`, the more it counts to keep a good mask good."""
     truth, valid = batch[:, -2:-1].float() / _FULL, batch[:, -1:] / _FULL
     logits = functional.pixel_shuffle(network(batch[:, : network.design.inputs], valid).float(), 2)
     errors = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none") * valid
-    return (errors.mean((1, 2, 3)) + 0.004).sqrt().mean()
+    return (errors.mean((1, 2, 3)) + floor).sqrt().mean()
 
 
 def matching_loss(network: UNet, batch: Tensor) -> Tensor:

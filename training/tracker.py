@@ -11,7 +11,7 @@ from regioncli.tracking.follower import Follower
 from regioncli.tracking.motion import FLOW_PIXELS, measure_motion
 from training.chance import between, pick
 from training.clips import animated, replayed
-from training.data import FOLDS, Labelled
+from training.data import Labelled
 from training.samples import Sample, pack, random_window
 
 SIDE = 176
@@ -35,10 +35,9 @@ def tracker_samples(
 ) -> Iterator[Sample]:
     """Track one clip. Now and then the scene cuts away, or time jumps so that the reference is long out of date."""
     if rng.random() < _REAL_SHARE:
-        number = int(rng.integers(len(sequences)))
-        fold, clip = number % FOLDS, replayed(rng, sequences[number], photographs)
+        clip = replayed(rng, sequences[rng.integers(len(sequences))], photographs)
     else:
-        fold, clip = FOLDS, animated(rng, photographs)
+        clip = animated(rng, photographs)
     previous, truth = clip(0)
     if np.count_nonzero(truth) < 60:
         return
@@ -57,7 +56,7 @@ def tracker_samples(
         follower.accept(sighting, motion)
         for view, channels in follower.shown:
             window = random_window(rng, view.shape, SIDE)
-            yield pack("tracker", channels[:, *window], [view.sample(truth.astype(np.float32))[window]], fold)
+            yield pack("tracker", channels[:, *window], [view.sample(truth.astype(np.float32))[window]])
         follower.shown.clear()
         # A track that has gone for good teaches nothing more.
         on_target = (

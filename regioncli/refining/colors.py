@@ -74,3 +74,11 @@ class Contrast:
         planes = self.matrix @ rgb.astype(np.float32).reshape(-1, 3).T
         planes -= self.offset
         return planes.reshape(3, *rgb.shape[:2])
+
+
+def edge_strength(colors: np.ndarray) -> np.ndarray:
+    """The root of the gradient's length over (3, height, width), centred for the networks."""
+    across, down = np.zeros_like(colors), np.zeros_like(colors)
+    np.subtract(colors[:, :, 2:], colors[:, :, :-2], out=across[:, :, 1:-1])
+    np.subtract(colors[:, 2:], colors[:, :-2], out=down[:, 1:-1])
+    return 2.5 * np.sqrt(np.sqrt((across * across + down * down).sum(axis=0))) - 1.5

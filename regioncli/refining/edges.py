@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from regioncli import networks
-from regioncli.geometry import Shape, cover, outline_length, resize, widen, within
-from regioncli.refining.colors import Contrast
+from regioncli.geometry import Shape, cover, outline_length, resize, resize_planes, widen, within
+from regioncli.refining.colors import Contrast, edge_strength
 
 _LARGEST_STEP = 3.2
 _FINE_ENOUGH = 1.4
@@ -41,9 +41,24 @@ def disagreement(probability: np.ndarray, rough: np.ndarray) -> float:
 
 def edge_channels(colors: np.ndarray, prior: np.ndarray, rough: np.ndarray, step: float, apart: float) -> np.ndarray:
     """`prior` was enlarged by `step`; `apart` is its `disagreement` with `rough`."""
-    scale = np.float32(4 / 255)
-    facts = math.log(max(step, 0.5)), math.log(min(apart, UNRELATED) + 0.1)
-    return networks.stack(prior.shape, colors, prior * scale - 2, rough * scale - 2, *facts)
+    share, facts = prior * np.float32(1 / 255), (math.log(max(step, 0.5)), math.log(min(apart, UNRELATED) + 0.1))
+    masks = 4 * share - 2, rough * np.float32(4 / 255) - 2
+    return networks.stack(prior.shape, colors, *masks, *facts, _side_of_edge(colors, share), edge_strength(colors))
+
+
+def _side_of_edge(colors: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Where each colour lies on the line from the surroundings' local mean (negative) to the object's (positive)."""
+    small = share.shape[0] // 2, share.shape[1] // 2
+    planes, share_small = resize_planes(colors, small), resize(share, small)
+    means = []
+    for side in (share_small, 1 - share_small):
+        weight = np.square(np.square(side)) + np.float32(1e-4)
+        sums = np.stack([cv2.blur(plane, (5, 5)) for plane in (*(planes * weight), weight)])
+        means.append(sums[:3] / sums[3])
+    axis, middle = means[0] - means[1], (means[0] + means[1]) / 2
+    axis *= 3 / (np.square(axis).sum(axis=0) + np.float32(0.03))
+    shape = share.shape[0], share.shape[1]
+    return (resize_planes(axis, shape) * colors).sum(axis=0) - resize((axis * middle).sum(axis=0), shape)
 
 
 def undecided(prior: np.ndarray) -> np.ndarray:

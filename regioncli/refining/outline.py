@@ -7,7 +7,7 @@ import numpy as np
 from regioncli import networks
 from regioncli.density.local import LocalDensity
 from regioncli.geometry import signed_distance
-from regioncli.refining.colors import Contrast
+from regioncli.refining.colors import Contrast, edge_strength
 
 BANDWIDTHS = (3.0, 7.0, 16.0, np.inf)
 """Spatial bandwidths, in pixels of the working scale."""
@@ -26,7 +26,7 @@ class ColorEvidence:
 
     def __init__(self, rgb: np.ndarray, start: np.ndarray) -> None:
         self.colors = Contrast.fit(rgb)(rgb)
-        self.start = start
+        self.edges, self.start = edge_strength(self.colors), start
         self.start_distance = signed_distance(start > 0.5)
         self.density = LocalDensity(self.colors, np.abs(self.start_distance) < 14)
 
@@ -43,6 +43,7 @@ class ColorEvidence:
             4 * current - 2,
             float(estimate is not None),
             0.6 * self.density.log_ratios(*weights, BANDWIDTHS),
+            self.edges,
         ]
 
 
@@ -71,7 +72,7 @@ class Outline:
 def iterate(
     one_pass: Callable[[np.ndarray | None], np.ndarray], start: np.ndarray, settled: float, most_passes: int
 ) -> np.ndarray:
-    """As in the paper, each pass takes its samples from the last; here until less than `settled` of the area changes."""
+    """As in the paper, each pass takes its samples from the last, until less than `settled` of the area changes."""
     previous, estimate = start, one_pass(None)
     for _ in range(most_passes - 1):
         inside = estimate > 0.5

@@ -121,8 +121,8 @@ def _grid(shape: Shape) -> np.ndarray:
 def _dense_flow(grey: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     solver = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     solver.setFinestScale(0)
-    solver.setGradientDescentIterations(12)
-    solver.setVariationalRefinementIterations(3)
+    solver.setGradientDescentIterations(8)
+    solver.setVariationalRefinementIterations(1)
     return solver.calc(grey, earlier, None)
 
 
