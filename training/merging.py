@@ -22,10 +22,10 @@ from regioncli.labels.pieces import find_pieces
 
 FOLDS = 3
 EVERY_NTH_OF_DUTS = 7
-HIDDEN = 32
-STEPS = 4000
+MEMBERS, HIDDEN = 4, 24  # small networks, fitted side by side and averaged
+STEPS = 3000
 BATCH = 1024
-BORDERS_A_ROUND = {True: 1000, False: 250}  # by whether the truth is complete
+BORDERS_A_ROUND = {True: 1000, False: 400}  # by whether the truth is complete
 LOSSY_BORDERS_FAVOURED = 4
 
 
@@ -53,6 +53,7 @@ def load_scenes(data):
         image, truth, fold = np.asarray(Image.open(path)), read(path, "truth"), index % FOLDS
         grey = np.asarray(Image.open(path).convert("L"))
         yield make_scene(image, read(path, "oversegmented"), truth, fold)
+        yield make_scene(image, felzenszwalb(image, 45, 0.4, 6), truth, fold)
         yield make_scene(image, segment_by_mean_shift(perceptual_colors(image)), truth, fold)
         yield make_scene(image, slic(image, 3000 if index % 2 else 600), truth, fold)
         yield make_scene(grey, felzenszwalb(grey, 20, 0.6, 4), truth, fold)
@@ -63,8 +64,8 @@ def load_scenes(data):
 
 def roll_out(scene, score, rng):
     """Rows of features, whether the truth is partial, the share lost, and the weight that undoes the sampling."""
-    rows, complete = [], scene.fold is not None
-    for graph, regions in merge_rounds(scene.graph, min(len(scene.graph) // 12, 400), score, insist=True):
+    rows, complete, fewest = [], scene.fold is not None, min(len(scene.graph) // 10, 500)
+    for graph, regions in merge_rounds(scene.graph, fewest, score, insist=True):
         overlaps = np.array([np.bincount(regions, row) for row in scene.overlaps], np.float32)
         first, second = (overlaps.take(end, axis=1) for end in graph.ends)
         lost = (first.max(0) + second.max(0) - (first + second).max(0)) / graph.areas[graph.ends].min(axis=0)
@@ -72,7 +73,7 @@ def roll_out(scene, score, rng):
         chance = np.minimum(1, favour * BORDERS_A_ROUND[complete] / len(lost))
         extra = np.array([np.full(len(lost), not complete), lost, chance.min() / chance], np.float32)
         rows.append(np.concatenate([graph.features(), extra])[:, rng.random(len(lost)) < chance].T)
-        if len(graph) < 1.05 * min(len(scene.graph) // 12, 400):
+        if len(graph) < 1.1 * fewest:  # the last rounds merge few, and would repeat their borders
             break
     return np.concatenate(rows)
 
@@ -82,20 +83,23 @@ def fit(rows):
     rows = torch.from_numpy(np.concatenate(rows))
     features, lost, weights = rows[:, :-2], rows[:, -2], rows[:, -1] / rows[:, -1].mean()
     mean, spread = features.mean(0), features.std(0) + 1e-3
-    hidden, output = torch.nn.Linear(features.shape[1], HIDDEN), torch.nn.Linear(HIDDEN, 1)
+    hidden, output = torch.nn.Linear(features.shape[1], MEMBERS * HIDDEN), torch.nn.Linear(HIDDEN, MEMBERS)
     optimiser = torch.optim.AdamW([*hidden.parameters(), *output.parameters()], weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=STEPS)
     for _ in range(STEPS):
         batch = torch.randint(len(rows), (BATCH,))
-        logits = output(hidden((features[batch] - mean) / spread).relu())[:, 0]
+        units = hidden((features[batch] - mean) / spread).relu().view(BATCH, MEMBERS, HIDDEN)
+        logits = (units * output.weight).sum(2) + output.bias
+        targets = lost[batch, None].expand_as(logits)
         optimiser.zero_grad()
-        torch.nn.functional.binary_cross_entropy_with_logits(logits, lost[batch], weights[batch]).backward()
+        torch.nn.functional.binary_cross_entropy_with_logits(logits, targets, weights[batch, None]).backward()
         optimiser.step()
         schedule.step()
     # Fold the standardising in, and drop the last feature: in use, every segment counts.
     scaled = hidden.weight / spread
     first = torch.column_stack([scaled[:, :-1], hidden.bias - scaled @ mean])
-    return MergeScore(first.detach().numpy(), torch.cat([output.weight[0], output.bias]).detach().numpy())
+    second = torch.cat([output.weight.ravel(), output.bias.sum()[None]]) / MEMBERS
+    return MergeScore(first.detach().numpy(), second.detach().numpy())
 
 
 def main():
@@ -107,12 +111,14 @@ def main():
 
     # The score that steers the sampling sees DUTS alone, so that no fold hears of its own truth.
     duts = [scene for scene in scenes if scene.fold is None]
-    guide = fit([roll_out(scene, lambda graph: graph.contrasts / 100, rng) for scene in duts[::2]])
-    rows = [roll_out(scene, guide, rng) for scene in scenes]
+    guide = fit([roll_out(scene, lambda graph: graph.contrasts / 100, rng) for scene in duts[::3]])
+    rows = [roll_out(scene, guide, rng) for scene in duts]
+    guide, bsds = fit(rows), [scene for scene in scenes if scene.fold is not None]
+    rows += [roll_out(scene, guide, rng) for scene in bsds]
     np.savez(WEIGHTS, **asdict(fit(rows)))
     for fold in range(FOLDS) if args.folds else ():
         args.folds.mkdir(parents=True, exist_ok=True)
-        others = [part for part, scene in zip(rows, scenes, strict=True) if scene.fold != fold]
+        others = [part for part, scene in zip(rows, duts + bsds, strict=True) if scene.fold != fold]
         np.savez(args.folds / f"{fold}.npz", **asdict(fit(others)))
 
 
