@@ -133,6 +133,13 @@ def test_noisy_classes_lose_their_noise_and_keep_their_pieces_and_ids(share):
     assert (result.mask[disc(15, 15, 5)] == 2).all()
 
 
+@pytest.mark.parametrize("dtype", [bool, np.int16, np.float32])
+def test_exact_classes_stay_as_they_are(dtype):
+    truth = disc(48, 60, 25) | disc(8, 8, 2)
+    result = resegment_labels(photograph(truth), truth.astype(dtype))
+    np.testing.assert_array_equal(result.mask, truth.astype(dtype), strict=True)
+
+
 def tiles():
     ids = ROWS // 8 * 16 + COLUMNS // 8
     return np.dstack([ids % 8, ids // 8 % 8, ids // 64]).astype(np.uint8) * 30, ids
@@ -177,6 +184,12 @@ def test_relabel_numbers_from_one_around_the_void(void, expected):
     result = resegment_labels(photograph(stripes), labels, ignore=void, relabel=True)
     assert result.mask.dtype == np.uint8
     np.testing.assert_array_equal(result.mask, np.array(expected)[stripes])
+
+
+def test_the_papers_rule_spares_a_distinct_spot():
+    image, labels = photograph(np.zeros((20, 20))), np.zeros((20, 20), int)
+    image[3:5, 3:6], labels[3:5, 3:6], labels[14:16, 3:6] = (250, 20, 250), 1, 2
+    np.testing.assert_array_equal(resegment_labels(image, labels, method="kde"), labels == 1)
 
 
 def test_kde_is_the_rule_of_refine():
