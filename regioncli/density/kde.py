@@ -15,7 +15,7 @@ import numpy as np
 from regioncli.mask_kinds import distinct
 from regioncli.settings.refine import KdeSettings
 
-TILE = 20
+TILE = 16
 GAUSSIAN_REACH = 6  # bandwidths; the kernel has 1.5e-8 of its mass beyond
 
 _VOTERS_AT_ONCE = 384  # keeps a tile's weights in the processor's cache
