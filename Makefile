@@ -35,6 +35,7 @@ reproduce: data .venv/tools
 weights: data .venv/deep
 	$(INSTALL) --editable '.[train]'
 	$(BIN)/python -m training "$(DATA)" --out out/weights
+	$(BIN)/python -m training.merging "$(DATA)" --out out/weights
 
 data:
 	@test -d "$(DATA)" || { echo "Give the data folder (see docs/benchmarks.md): make $(MAKECMDGOALS) DATA=..."; exit 2; }

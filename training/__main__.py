@@ -13,27 +13,26 @@ from threadpoolctl import threadpool_limits
 
 from regioncli.settings.adaptive import AdaptiveSettings
 from training import data, matching, refiner, tracker
-from training.loop import Course, Source, Stream, fit
+from training.loop import Source, fit
 from training.objectness import fit_objectness
 from training.samples import mask_loss, matching_loss
+from training.student import Course, Stream
 from training.unet import Design
 
 _FUSION = Design(inputs=14, widths=(24, 48, 64, 64))
-OUTLINE = Course("outline", _FUSION, Stream("outline", 2, refiner.OUTLINE_SIDE, 14_000), mask_loss, batch=12)
-EDGE = Course(
-    "edge", Design(9, (16, 32, 32), whole_view=False), Stream("edge", 2, refiner.EDGE_SIDE, 25_000), mask_loss, batch=32
-)
+OUTLINE = Course("outline", _FUSION, Stream("outline", 14_000), mask_loss, batch=12)
+EDGE = Course("edge", Design(9, (16, 32, 32), whole_view=False), Stream("edge", 25_000), mask_loss, batch=32)
 EMBEDDING = Course(
     "embedding",
     Design(3, (16, 32, 48, 64), outputs=16, head=1, whole_view=False),
-    Stream("matching", 7, matching.SIDE, 5_000),
+    Stream("matching", 5_000),
     matching_loss,
     batch=6,
 )
 TRACKER = Course(
     "tracker",
     replace(_FUSION, inputs=33),
-    Stream("tracker", 2, tracker.SIDE, 8_000),
+    Stream("tracker", 8_000),
     partial(mask_loss, floor=0.03),
     batch=10,
     parent="outline",
@@ -42,7 +41,7 @@ DEEP_PLANES = 4
 
 
 def _refiner_source(options: argparse.Namespace, settings: AdaptiveSettings) -> partial:
-    return partial(refiner.refiner_samples, data.photographs(options.data), data.micrographs(options.data), settings)
+    return partial(refiner.refiner_samples, data.Stills.read(options.data), settings)
 
 
 def _tracker_source(options: argparse.Namespace, settings: AdaptiveSettings, names: list[str]) -> partial:
@@ -105,7 +104,7 @@ def main() -> None:
     parser.add_argument("--model", help="a folder that holds the pretrained embedding")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    # Thread pools and CUDA do not survive a fork, so each stage has a process and each process one thread.
+    # Thread pools do not survive a fork, so each stage has a process and each process one thread.
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     threadpool_limits(1)

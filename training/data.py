@@ -1,6 +1,7 @@
 """The public data that the networks are fitted on, and the parts of it that are held back."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -26,9 +27,22 @@ def photographs(data: Path, held_back: bool = False) -> list[Labelled]:
     return [(image, truth > 0) for image, truth in pairs if image.shape[:2] == truth.shape and truth.mean() > 2]
 
 
-def micrographs(data: Path) -> list[Labelled]:
-    """Every second image of the nuclei, with instance ids; the others are for checking."""
-    return _read_all(sorted((data / "stills/nuclei/images").iterdir())[::2], data / "stills/nuclei/truth_instances")
+@dataclass(frozen=True)
+class Stills:
+    """`micrographs` (every second of the nuclei; the others are for checking) and `segmented` (BSDS) hold ids."""
+
+    photographs: list[Labelled]
+    micrographs: list[Labelled]
+    segmented: list[Labelled]
+
+    @classmethod
+    def read(cls, data: Path) -> "Stills":
+        nuclei, bsds = data / "stills/nuclei", data / "labels/bsds"
+        return cls(
+            photographs(data),
+            _read_all(sorted((nuclei / "images").iterdir())[::2], nuclei / "truth_instances"),
+            _read_all(sorted((bsds / "images").iterdir()), bsds / "truth"),
+        )
 
 
 def sequence_names(data: Path, held_back: bool = False) -> list[str]:

@@ -1,6 +1,6 @@
 """Fit the merge score of `resegment-labels`.
 
-    python -m training.merging DATA [--folds FOLDER]
+    python -m training.merging DATA [--out FOLDER] [--folds FOLDER]
 
 DATA holds labels/bsds and stills/duts. The score learns from the merges that its own earlier versions meet. With
 --folds it also writes one score for each third of the BSDS images, fitted without them, for benchmarks/labels.py.
@@ -106,6 +106,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--folds", type=Path)
+    parser.add_argument("--out", type=Path, default=Path("out/weights"))
     args = parser.parse_args()
     scenes, rng = list(load_scenes(args.data)), np.random.default_rng(0)
 
@@ -115,7 +116,8 @@ def main():
     rows = [roll_out(scene, guide, rng) for scene in duts]
     guide, bsds = fit(rows), [scene for scene in scenes if scene.fold is not None]
     rows += [roll_out(scene, guide, rng) for scene in bsds]
-    np.savez(WEIGHTS, **asdict(fit(rows)))
+    args.out.mkdir(parents=True, exist_ok=True)
+    np.savez(args.out / WEIGHTS.name, **asdict(fit(rows)))
     for fold in range(FOLDS) if args.folds else ():
         args.folds.mkdir(parents=True, exist_ok=True)
         others = [part for part, scene in zip(rows, duts + bsds, strict=True) if scene.fold != fold]

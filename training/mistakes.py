@@ -95,7 +95,7 @@ KINDS = {
     "lasso": _lasso,
     "speckled": _speckled,
 }
-_HARD = dict(zip(KINDS.values(), (7, 10, 10, 5, 11, 11, 10, 10, 14, 2), strict=True))
+_HARD = dict(zip(KINDS.values(), (8, 12, 10, 4, 11, 11, 10, 10, 14, 2), strict=True))
 
 
 def _wrong_parts(rng: Generator, image: np.ndarray, truth: np.ndarray, size: float) -> np.ndarray:

@@ -13,7 +13,7 @@ from regioncli.refining.colors import Contrast
 from regioncli.refining.scales import OBJECT_SIZE, working_view
 from regioncli.settings.adaptive import AdaptiveSettings
 from training.chance import between, blur, field
-from training.data import Labelled
+from training.data import Stills
 from training.mistakes import displaced, roughened
 from training.samples import Sample, pack, random_window
 from training.scenes import still
@@ -22,11 +22,9 @@ OUTLINE_SIDE = 176
 EDGE_SIDE = 64
 
 
-def refiner_samples(
-    photographs: list[Labelled], micrographs: list[Labelled], settings: AdaptiveSettings, rng: Generator
-) -> Iterator[Sample]:
+def refiner_samples(stills: Stills, settings: AdaptiveSettings, rng: Generator) -> Iterator[Sample]:
     """One scene with a few rough masks: each pass of the first stage, and patches of the second."""
-    image, truth = still(rng, photographs, micrographs)
+    image, truth = still(rng, stills)
     if not 30 < np.count_nonzero(truth) < 0.97 * truth.size:
         return
     for _ in range(3):

@@ -6,24 +6,30 @@ from numpy.random import Generator
 
 from regioncli.geometry import bounds, resize
 from training.chance import as_jpeg, between, blur, color_change, composite, field, pick, with_noise
-from training.data import Labelled
+from training.data import Labelled, Stills
 
 
-def still(rng: Generator, photographs: list[Labelled], micrographs: list[Labelled]) -> Labelled:
-    kind = pick(rng, {"photograph": 66, "pasted": 14, "drawn": 9, "cells": 5, "micrograph": 6})
+def still(rng: Generator, stills: Stills) -> Labelled:
+    photographs = stills.photographs
+    kind = pick(rng, {"photograph": 66, "pasted": 11, "segment": 4, "drawn": 7, "cells": 4, "micrograph": 8})
     if kind == "drawn":
         shape = tuple(rng.integers(64, 320, 2))
         return _painted(rng, photographs, drawn_shape(rng, shape))
     if kind == "cells":
         return _cells(rng)
     if kind == "micrograph":
-        image, ids = micrographs[rng.integers(len(micrographs))]
+        image, ids = stills.micrographs[rng.integers(len(stills.micrographs))]
         chosen = ids > 0 if rng.random() < 0.8 else ids == rng.choice(ids[ids > 0])
         image, alpha = _moved(rng, image, chosen, between(rng, 0.7, 1.3), rng.uniform(0, 360))
         image, alpha = image[:320, :320], alpha[:320, :320]
         image = 255 - image if rng.random() < 0.15 else image
     else:
-        image, alpha = _photograph(rng, photographs)
+        image, truth = photographs[rng.integers(len(photographs))]
+        if kind == "segment":  # a class in a label map need not be the subject of its picture
+            image, ids = stills.segmented[rng.integers(len(stills.segmented))]
+            numbers, areas = np.unique(ids[::4, ::4], return_counts=True)
+            truth = ids == pick(rng, dict(zip(numbers, np.sqrt(areas), strict=True)))
+        image, alpha = _varied(rng, image, truth)
         if kind == "pasted":
             image, alpha = _pasted(rng, photographs, image, alpha)
         image, alpha = _rescaled(rng, image, alpha)
@@ -47,8 +53,7 @@ def _moved(rng: Generator, image: np.ndarray, truth: np.ndarray, zoom: float, de
     return image, alpha.clip(0, 1)
 
 
-def _photograph(rng: Generator, photographs: list[Labelled]) -> Labelled:
-    image, truth = photographs[rng.integers(len(photographs))]
+def _varied(rng: Generator, image: np.ndarray, truth: np.ndarray) -> Labelled:
     if rng.random() < 0.45:
         image, alpha = _moved(rng, image, truth, between(rng, 0.9, 1.35), rng.normal(0, 14))
     else:

@@ -50,7 +50,7 @@ class UNet(nn.Module):
     def forward(self, planes: Tensor, valid: Tensor | None = None) -> Tensor:
         """`valid` marks each sample's own pixels in a padded batch; the result is that of the sample alone."""
 
-        if valid is not None and not valid.is_cuda and valid.all():
+        if valid is not None and valid.all():
             valid = None
 
         def masked(values: Tensor) -> Tensor:

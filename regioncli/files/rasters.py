@@ -148,7 +148,7 @@ def _heic_formats() -> tuple[str]:
     try:
         from pillow_heif import register_heif_opener
     except ImportError as error:
-        raise InputError("reading HEIC needs an extra: pip install 'regioncli[heic]'") from error
+        raise InputError("reading HEIC needs an extra; in the project's folder run: pip install '.[heic]'") from error
     register_heif_opener()
     return ("HEIF",)
 

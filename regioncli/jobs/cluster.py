@@ -20,7 +20,7 @@ def run_on_cluster(task: Task, items: Iterable[Item], address: str) -> Outcomes:
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
-        raise UsageError("--dask needs an extra: pip install 'regioncli[dask]'") from error
+        raise UsageError("--dask needs an extra; in the project's folder run: pip install '.[dask]'") from error
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

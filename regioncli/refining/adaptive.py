@@ -18,6 +18,7 @@ from regioncli.settings.adaptive import AdaptiveSettings
 _FEWEST_PIXELS = 6
 _LONGEST_TILE = 640
 _TILE_MARGIN = 3 * MULTIPLE
+_DOUBTFUL_SURENESS = 0.33, 0.5
 
 
 def refine_object(image: np.ndarray, rough: Patch, settings: AdaptiveSettings, is_box: bool = False) -> RefinedObject:
@@ -57,7 +58,18 @@ def _refine_view(
     tiles = [widen(core, _TILE_MARGIN, shape) for core in cores]
     for core, tile, outline in zip(cores, tiles, outlines(rgb, start, tiles, settings, is_box), strict=True):
         estimate[core] = to_bytes(outline.solve())[within(core, tile)]
-    return sharpen(rgb, estimate, rough)
+    return _without_doubtful_changes(sharpen(rgb, estimate, rough), rough)
+
+
+def _without_doubtful_changes(probability: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """When the changes are on the whole near coin tosses, the mask was as good as the image can tell: keep it."""
+    changed = np.flatnonzero((probability ^ rough) > 127)
+    if not changed.size:
+        return probability
+    sureness = np.abs(probability.flat[changed] / 127.5 - 1)
+    doubtful = changed[sureness < np.interp(sureness.mean(), _DOUBTFUL_SURENESS, (0.9, 0))]
+    probability.flat[doubtful] = 255 - probability.flat[doubtful]
+    return probability
 
 
 def outlines(

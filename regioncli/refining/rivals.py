@@ -23,7 +23,7 @@ _SNAKE = {"alpha": 0.003, "beta": 0.01, "gamma": 0.1, "max_px_move": 0.25, "max_
 def check_available(method: str) -> None:
     """Refuse a rival whose library is missing. Other methods pass."""
     if method in _LIBRARIES and find_spec(_LIBRARIES[method]) is None:
-        raise UsageError(f"--method {method} needs an extra: pip install 'regioncli[rivals]'")
+        raise UsageError(f"--method {method} needs an extra; in the project's folder run: pip install '.[rivals]'")
 
 
 def refine_by_gmm(

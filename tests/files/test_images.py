@@ -59,7 +59,7 @@ def test_heic_is_read_with_its_extra_and_explained_without(tmp_path, monkeypatch
     pytest.importorskip("pillow_heif").from_pillow(Image.fromarray(RGB)).save(tmp_path / "a.heic", quality=90)
     assert np.abs(read_image(tmp_path / "a.heic").pixels - RGB.astype(int)).mean() < 10
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(InputError, match=r"regioncli\[heic\]"):
+    with pytest.raises(InputError, match=r"\.\[heic\]"):
         read_image(tmp_path / "a.heic")
 
 

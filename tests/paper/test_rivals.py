@@ -50,5 +50,5 @@ def test_more_components_than_pixels_or_colours():
 @RIVALS
 def test_a_missing_library_names_the_extra(monkeypatch, method, chosen):
     monkeypatch.setattr(rivals, "find_spec", lambda name: None)
-    with pytest.raises(UsageError, match=r"regioncli\[rivals\]"):
+    with pytest.raises(UsageError, match=r"\.\[rivals\]"):
         method(photograph(ring(48, 18)), ring(48, 18), chosen)

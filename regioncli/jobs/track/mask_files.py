@@ -67,7 +67,7 @@ class MaskFiles:
     def read_truth(self, index: int, image: np.ndarray, objects: Sequence[int]) -> np.ndarray:
         """A frame's truth in the ids of `objects`. Void counts as background."""
         path = self._clip.truth[index]
-        truth = read_mask(path, Picture(image, self._clip.path(index)), replace(self._task.masks, kind="auto"))
+        truth = read_mask(path, Picture(image, self._clip.path(index)), self._task.masks.for_truth)
         if len(objects) == 1 and not (self._model and self._model.kind == truth.kind == "ids"):
             return np.where(_without_void(truth.ids, truth), objects[0], 0)
         return _without_void(self._in_own_ids(truth, path), truth)
