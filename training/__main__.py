@@ -40,10 +40,6 @@ TRACKER = Course(
 DEEP_PLANES = 4
 
 
-def _refiner_source(options: argparse.Namespace, settings: AdaptiveSettings) -> partial:
-    return partial(refiner.refiner_samples, data.Stills.read(options.data), settings)
-
-
 def _tracker_source(options: argparse.Namespace, settings: AdaptiveSettings, names: list[str]) -> partial:
     sequences = {name: data.sequence(options.data, name) for name in set(names)}
     return partial(tracker.tracker_samples, data.photographs(options.data), [sequences[n] for n in names], settings)
@@ -54,7 +50,12 @@ def _fit(options: argparse.Namespace, courses: list[Course], sources: dict[Sourc
 
 
 def stills(options: argparse.Namespace) -> None:
-    _fit(options, [OUTLINE, EDGE], {_refiner_source(options, AdaptiveSettings()): 1})
+    scenes = data.Stills.read(options.data)
+    whole, fine = (
+        partial(refiner.refiner_samples, scenes, AdaptiveSettings()),
+        partial(refiner.fine_scale_samples, scenes),
+    )
+    _fit(options, [OUTLINE, EDGE], {whole: 0.96, fine: 0.04})
 
 
 def embedding(options: argparse.Namespace) -> None:
@@ -87,7 +88,8 @@ def deep(options: argparse.Namespace) -> None:
     settings = AdaptiveSettings("deep", options.model)
     following = _tracker_source(options, settings, data.sequence_names(options.data))
     courses = [_deepened(TRACKER, "held-out/tracker"), _deepened(OUTLINE, "outline")]
-    _fit(options, courses, {following: 0.6, _refiner_source(options, settings): 0.4})
+    refining = partial(refiner.refiner_samples, data.Stills.read(options.data), settings)
+    _fit(options, courses, {following: 0.6, refining: 0.4})
 
 
 STAGES = {stage.__name__: stage for stage in (stills, embedding, video, all_video, objectness, deep)}

@@ -13,7 +13,7 @@ from regioncli.refining.scales import working_view
 from training.data import Labelled
 from training.unet import export_module
 
-_PHOTOGRAPHS = 700
+_PHOTOGRAPHS = 500
 
 
 def fit_objectness(photographs: list[Labelled], out: Path, model: str | None, seed: int) -> None:

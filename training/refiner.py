@@ -16,7 +16,7 @@ from training.chance import between, blur, field
 from training.data import Stills
 from training.mistakes import displaced, roughened
 from training.samples import Sample, pack, random_window
-from training.scenes import still
+from training.scenes import drawn, still
 
 OUTLINE_SIDE = 176
 EDGE_SIDE = 64
@@ -46,19 +46,26 @@ def refiner_samples(stills: Stills, settings: AdaptiveSettings, rng: Generator) 
             if number < passes - 1:
                 estimate = networks.fuse(outline.network, channels)
         if settings.features == "default" and target.shape == view.shape:
-            yield from _edge_samples(rng, rgb, exact, rough, estimate, view.shape)
+            shapes = edges.finer_shapes(view.shape, exact.shape)
+            if shapes and estimate is not None:
+                yield from _edge_samples(rng, *(resize(array, shapes[0]) for array in (rgb, exact, rough)), estimate)
+            elif shapes and rng.random() < 0.6:
+                yield from _edge_samples(rng, rgb, exact, rough, _as_from_a_coarser_scale(rng, exact))
+
+
+def fine_scale_samples(stills: Stills, rng: Generator) -> Iterator[Sample]:
+    """The last scales of a large image. Photographs' truth is too coarse for them, so the scene is drawn."""
+    image, truth = drawn(rng, stills.photographs)
+    if np.count_nonzero(truth) > 100:
+        exact = truth.astype(np.float32)
+        rough = displaced(rng, truth, between(rng, 0.1, 30), between(rng, 30, 200)) > 0.5
+        for _ in range(2):
+            yield from _edge_samples(rng, image, exact, rough * np.uint8(255), _as_from_a_coarser_scale(rng, exact))
 
 
 def _edge_samples(
-    rng: Generator, rgb: np.ndarray, truth: np.ndarray, rough: np.ndarray, estimate: np.ndarray | None, shape: tuple
+    rng: Generator, rgb: np.ndarray, truth: np.ndarray, rough: np.ndarray, estimate: np.ndarray
 ) -> Iterator[Sample]:
-    shapes = edges.finer_shapes(shape, truth.shape)
-    if not shapes or (estimate is None and rng.random() < 0.4):
-        return
-    if estimate is None:
-        estimate = _as_from_a_coarser_scale(rng, truth)
-    else:
-        rgb, truth, rough = (resize(array, shapes[0]) for array in (rgb, truth, rough))
     prior = resize(edges.to_bytes(estimate), truth.shape)
     unrelated = rng.random() < 0.12
     apart = edges.UNRELATED if unrelated else edges.disagreement(prior, rough)
@@ -76,9 +83,11 @@ def _edge_samples(
 
 
 def _as_from_a_coarser_scale(rng: Generator, truth: np.ndarray) -> np.ndarray:
-    """What the second stage would hand on to its next scale: nearly right, and softer where it is less so."""
+    """What the second stage would hand on to its next scale: nearly right, and mostly softer where it is less so."""
     step = between(rng, 1.7, 3.3)
     small = resize(truth, (max(4, round(truth.shape[0] / step)), max(4, round(truth.shape[1] / step))))
     error = between(rng, 0.25, 0.8)
     moved = blur(displaced(rng, small, error, between(rng, 3, 12)), error * between(rng, 0.8, 1.6))
+    if rng.random() < 0.4:  # sure of itself, but without the detail
+        moved = blur(np.float32(blur(moved, between(rng, 0.7, 2.5)) > 0.5), between(rng, 0.4, 0.9))
     return (moved + 0.3 * field(rng, moved.shape, 6) * moved * (1 - moved)).clip(0, 1)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from regioncli.geometry import bounds, resize
+from regioncli.geometry import bounds, resize, signed_distance
 from training.chance import as_jpeg, between, blur, color_change, composite, field, pick, with_noise
 from training.data import Labelled, Stills
 
@@ -13,8 +13,7 @@ def still(rng: Generator, stills: Stills) -> Labelled:
     photographs = stills.photographs
     kind = pick(rng, {"photograph": 66, "pasted": 11, "segment": 4, "drawn": 7, "cells": 4, "micrograph": 8})
     if kind == "drawn":
-        shape = tuple(rng.integers(64, 320, 2))
-        return _painted(rng, photographs, drawn_shape(rng, shape))
+        return drawn(rng, photographs)
     if kind == "cells":
         return _cells(rng)
     if kind == "micrograph":
@@ -106,6 +105,10 @@ def drawn_shape(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
             cv2.polylines(canvas, [line], kind == "ring", 255, int(between(rng, 3, max(4, 0.6 * radius))))
         else:
             cv2.fillPoly(canvas, [points], 255)
+    if rng.random() < 0.35:  # teeth and frills
+        wavelength = between(rng, 4, 24)
+        frills = field(rng, canvas.shape, wavelength) * wavelength * rng.uniform(0.2, 0.6)
+        canvas = (signed_distance(canvas > 0) + frills > 0) * np.uint8(255)
     if rng.random() < 0.2:
         ends = (rng.random((2, 2)) * canvas.shape[::-1]).astype(int).tolist()
         cv2.line(canvas, *ends, 0, int(between(rng, 4, 30)))
@@ -126,7 +129,8 @@ def surface(rng: Generator, photographs: list[Labelled], shape: tuple[int, ...])
     return color.clip(0, 255).astype(np.uint8)
 
 
-def _painted(rng: Generator, photographs: list[Labelled], coverage: np.ndarray) -> Labelled:
+def drawn(rng: Generator, photographs: list[Labelled]) -> Labelled:
+    coverage = drawn_shape(rng, tuple(rng.integers(64, 320, 2)))
     truth = coverage > 0.5
     alpha = pick(rng, {0: 5, 1: 3, 2: 2})
     alpha = (truth.astype(np.float32), coverage, blur(coverage, between(rng, 0.6, 2.5)))[alpha]

@@ -1,7 +1,5 @@
 """The first stage of the adaptive refiner: decide, on the working scale, where the outline runs."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from regioncli import networks
@@ -63,20 +61,11 @@ class Outline:
         return networks.stack(self.rough.shape, *self.planes(estimate))
 
     def solve(self) -> np.ndarray:
-        """The object's probability."""
-        return iterate(
-            lambda last: networks.fuse(self.network, self.channels(last)), self.rough, _SETTLED, _MOST_PASSES
-        )
-
-
-def iterate(
-    one_pass: Callable[[np.ndarray | None], np.ndarray], start: np.ndarray, settled: float, most_passes: int
-) -> np.ndarray:
-    """As in the paper, each pass takes its samples from the last, until less than `settled` of the area changes."""
-    previous, estimate = start, one_pass(None)
-    for _ in range(most_passes - 1):
-        inside = estimate > 0.5
-        if np.count_nonzero(inside != (previous > 0.5)) <= settled * np.count_nonzero(inside):
-            break
-        previous, estimate = estimate, one_pass(estimate)
-    return estimate
+        """The object's probability. As in the paper, a pass takes its samples from the last, until little changes."""
+        previous, estimate = self.rough, networks.fuse(self.network, self.channels(None))
+        for _ in range(_MOST_PASSES - 1):
+            inside = estimate > 0.5
+            if np.count_nonzero(inside != (previous > 0.5)) <= _SETTLED * np.count_nonzero(inside):
+                break
+            previous, estimate = estimate, networks.fuse(self.network, self.channels(estimate))
+        return estimate

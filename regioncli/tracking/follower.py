@@ -12,7 +12,7 @@ from regioncli.geometry import View, Window, bounds, resize, shape_of, widen
 from regioncli.refining.adaptive import expected_iou
 from regioncli.refining.colors import Contrast
 from regioncli.refining.edges import to_bytes
-from regioncli.refining.outline import ColorEvidence, iterate
+from regioncli.refining.outline import ColorEvidence
 from regioncli.refining.scales import MULTIPLE
 from regioncli.settings.adaptive import AdaptiveSettings
 from regioncli.tracking import guesses
@@ -26,7 +26,6 @@ _MOST_ZOOM = 2.0
 _VIEW_PIXELS = 56_000
 _SEARCH_PIXELS = 110_000
 _MARGIN = 0.3
-_SETTLED = 0.1
 _REMEMBER_EVERY = 3
 _FOUND_CONFIDENCE = 0.6
 
@@ -130,12 +129,8 @@ class Follower:
         grids = [memory.descriptor.describe(look) for memory in self.memories]
         remembered = [memory.evidence(grid, view.shape) for memory, grid in zip(self.memories, grids, strict=True)]
         colors, zoom = ColorEvidence(look.rgb, start.probability), float(np.log(max(view.zoom, 0.3)))
-
-        def one_pass(estimate: np.ndarray | None) -> np.ndarray:
-            planes = *colors.planes(estimate), zoom, *motion_planes, *remembered
-            return self.fuse(view, networks.stack(view.shape, *planes))
-
-        return Sighting(view, iterate(one_pass, start.probability, _SETTLED, most_passes=2), grids)
+        channels = networks.stack(view.shape, *colors.planes(None), zoom, *motion_planes, *remembered)
+        return Sighting(view, self.fuse(view, channels), grids)
 
     def fuse(self, view: View, channels: np.ndarray) -> np.ndarray:
         """Fitting overrides this, to record what the network is shown in each view."""
