@@ -23,7 +23,7 @@ _DOUBTFUL_SURENESS = 0.33, 0.5
 
 def refine_object(image: np.ndarray, rough: Patch, settings: AdaptiveSettings, is_box: bool = False) -> RefinedObject:
     """Refine one object, given as uint8 probabilities, against an image of (height, width, bands)."""
-    window = widen(rough.window, margin_around(np.count_nonzero(rough.values > 127)), image.shape)
+    window = widen(rough.window, margin_around(rough.values > 127), image.shape)
     given = np.zeros(shape_of(window), np.uint8)
     given[within(rough.window, window)] = rough.values
     probability = refine_probability(image[window], given, settings, is_box)

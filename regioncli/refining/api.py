@@ -95,7 +95,7 @@ def _refine_classically(image: np.ndarray, ids: np.ndarray, settings: object, fr
 
 def _refine_object_classically(image: np.ndarray, patch: Patch, settings: object) -> RefinedObject:
     reach = round(2 * getattr(settings, "spatial_bandwidth", 0))
-    window = widen(patch.window, margin_around(np.count_nonzero(patch.values)) + reach, image.shape)
+    window = widen(patch.window, margin_around(patch.values) + reach, image.shape)
     rough = np.zeros(shape_of(window), bool)
     rough[within(patch.window, window)] = patch.values
     result = _refine_classically(image[window], rough, settings, None)

@@ -16,16 +16,16 @@ _PIXEL_BUDGET = 200_000
 _LEAST_THICKNESS = 7
 
 
-def margin_around(area: float) -> int:
-    """How far from a region of this many pixels its true outline is looked for."""
-    return round(0.26 * np.sqrt(area)) + 6
+def margin_around(inside: np.ndarray) -> int:
+    """How far from a boolean mask its true outline is looked for."""
+    return round(0.26 * np.sqrt(np.count_nonzero(inside))) + 6
 
 
 def working_view(inside: np.ndarray, object_size: float = OBJECT_SIZE) -> View:
     """The view in which to refine a boolean mask. Thin or scattered regions get a finer scale than their area asks."""
     box = bounds(inside)
     area = np.count_nonzero(inside[box])
-    window = widen(box, margin_around(area), inside.shape)
+    window = widen(box, margin_around(inside[box]), inside.shape)
     thickness = 2 * area / max(outline_length(inside[widen(box, 1, inside.shape)]), 1)
     size = np.sqrt(np.sqrt(area) * min(np.sqrt(area), 5 * thickness))
     affordable = np.sqrt(_PIXEL_BUDGET / np.prod(shape_of(window)))
@@ -38,7 +38,7 @@ def groups(inside: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray
 
     Yields each group's window, and which of its pixels are the group's to decide (None for all of them).
     """
-    margin = margin_around(np.count_nonzero(inside))
+    margin = margin_around(inside)
     cell = max(margin // 3, 1)
     reach = cv2.dilate(any_in_cells(inside, cell).view(np.uint8), np.ones((9, 9), np.uint8))
     count, owners, boxes, _ = cv2.connectedComponentsWithStats(reach)

@@ -1,5 +1,10 @@
 """The adaptive tracker: a follower for each object, on motion that they share, with edges at full resolution."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import cv2
 import numpy as np
 
 from regioncli.bands import as_bands
@@ -20,6 +25,7 @@ class AdaptiveTracker:
         self.to_rgb = RgbReading.fit(as_bands(reference), ids != 0)
         self.reference, self.dtype, self.settings = reference, ids.dtype, settings
         self.followers: dict[int, Follower] = {}
+        self._pool = ThreadPoolExecutor(cv2.getNumThreads())  # kept, since each of its threads loads the networks
         self.correct(reference, ids)
 
     def correct(self, image: np.ndarray, ids: np.ndarray) -> None:
@@ -31,19 +37,16 @@ class AdaptiveTracker:
                 self.followers[number] = Follower(rgb, ids == number, self.settings)
 
     def prepare(self, previous: np.ndarray | None, image: np.ndarray) -> Motion:
-        frames = self.reference if previous is None else previous, image
-        return measure_motion(*(self.to_rgb(as_bands(frame)) for frame in frames))
+        previous = self.reference if previous is None else previous
+        return measure_motion(self.to_rgb(as_bands(previous)), self.to_rgb(as_bands(image)))
 
     def step(self, image: np.ndarray, motion: Motion) -> TrackedFrame:
-        sightings = {number: follower.sight(motion) for number, follower in self.followers.items()}
+        sightings = self._for_each(lambda follower: follower.sight(motion), self.followers)
         seen = yield_to_rivals({number: sighting for number, sighting in sightings.items() if sighting})
         for number, follower in self.followers.items():
             follower.accept(seen.get(number), motion)
-        claims = {
-            number: _at_full_resolution(sighting, motion.current.rgb)
-            for number, sighting in seen.items()
-            if sighting.size
-        }
+        present = {number: sighting for number, sighting in seen.items() if sighting.size}
+        claims = self._for_each(lambda sighting: _at_full_resolution(sighting, motion.current.rgb), present)
         mask, probability = settle_claims(claims.items(), np.zeros(image.shape[:2], self.dtype))
         for claim in claims.values():
             mask[claim.window] *= probability[claim.window] > 127
@@ -52,6 +55,10 @@ class AdaptiveTracker:
             lost = number not in claims or number not in mask[claims[number].window]
             objects.append(ObjectState(number, lost, 0.0 if lost else seen[number].confidence, None))
         return TrackedFrame(mask, tuple(objects), probability)
+
+    def _for_each(self, work: Callable[[Any], Any], objects: dict[int, Any]) -> dict[int, Any]:
+        share_out = self._pool.map if min(len(objects), cv2.getNumThreads()) > 1 else map
+        return dict(zip(objects, share_out(work, objects.values()), strict=True))
 
     def state(self) -> dict[str, np.ndarray]:
         return {

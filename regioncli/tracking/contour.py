@@ -126,7 +126,7 @@ class ContourTracker:
 
     def step(self, image: np.ndarray, prepared: object) -> TrackedFrame:
         found = {number: self._find(number, image) for number in sorted(self._templates)}
-        self._ids = np.zeros_like(self._ids)
+        self._ids: np.ndarray = np.zeros_like(self._ids)
         for number, (region, _) in sorted(found.items(), key=lambda item: item[1][1]):
             self._ids[region] = number
         objects = tuple(

@@ -15,7 +15,7 @@ class Appearance:
     """An object's colours, and where each lies from its centroid."""
 
     def __init__(self, image: np.ndarray, region: np.ndarray) -> None:
-        self._space = JointSpace.for_area(np.count_nonzero(region), _POSITION_WEIGHT)
+        self._space = JointSpace.for_area(int(np.count_nonzero(region)), _POSITION_WEIGHT)
         self._reference = knn.Samples(self._points(image, region, seed=1))
 
     def divergence(self, image: np.ndarray, region: np.ndarray) -> float:

@@ -62,9 +62,9 @@ class Progress:
             except InputError as error:
                 if not self._is_the_keyframe(index, path):
                     signature, rows = None, [{**row, "status": "failed", "message": str(error)} for row in rows[:1]]
-        for path in self._files(previous) if previous else ():
-            if _would_mislead(path, rows, files) and self.ledger.is_own(path):
-                path.unlink()
+        for earlier in self._files(previous) if previous else ():
+            if _would_mislead(earlier, rows, files) and self.ledger.is_own(earlier):
+                earlier.unlink()
         keys = [os.fsdecode(self.ledger.key(path)) for path in files]
         self.ledger.put(name, {"signature": signature, "rows": rows, "files": keys})
 
