@@ -72,7 +72,7 @@ def video(options: argparse.Namespace) -> None:
 
 def all_video(options: argparse.Namespace) -> None:
     names = data.sequence_names(options.data) + 3 * data.sequence_names(options.data, held_back=True)
-    _fit(options, [replace(TRACKER, rate=TRACKER.rate / 2)], {_tracker_source(options, AdaptiveSettings(), names): 1})
+    _fit(options, [replace(TRACKER, rate=7e-4, outer_rate=7e-4)], {_tracker_source(options, AdaptiveSettings(), names): 1})
 
 
 def objectness(options: argparse.Namespace) -> None:
@@ -81,7 +81,7 @@ def objectness(options: argparse.Namespace) -> None:
 
 def _deepened(course: Course, parent: str) -> Course:
     design = replace(course.design, inputs=course.design.inputs + DEEP_PLANES)
-    return replace(course, name=f"{course.name}-deep", design=design, parent=parent, rate=course.rate / 2)
+    return replace(course, name=f"{course.name}-deep", design=design, parent=parent, rate=5e-4, outer_rate=3e-3)
 
 
 def deep(options: argparse.Namespace) -> None:

@@ -17,7 +17,7 @@ from training.student import Course, Student
 
 Source = Callable[[np.random.Generator], Iterator[Sample]]
 _EXPORT_SECONDS = 15
-_LEAST_REUSE, _MOST_REUSE = 2.5, 40
+_LEAST_REUSE, _MOST_REUSE = 2.5, 10
 
 
 def _make_samples(seed: list[int], sources: dict[Source, float], folder: Path, queue) -> None:
@@ -55,12 +55,12 @@ def fit(courses: list[Course], sources: dict[Source, float], out: Path, minutes:
     save()
     context = multiprocessing.get_context("fork")  # the workers share the data
     queue = context.Queue(256)
-    for number in range(max(1, len(os.sched_getaffinity(0)) - 1)):
+    for number in range(len(os.sched_getaffinity(0))):
         context.Process(target=_make_samples, args=([seed, number], sources, out, queue), daemon=True).start()
     threading.Thread(target=receive, daemon=True).start()
     began = saved = time.monotonic()
     while (progress := (time.monotonic() - began) / (60 * minutes)) < 1:
-        fed = [student for student in students.values() if student.shown + 1000 < _MOST_REUSE * student.received]
+        fed = [student for student in students.values() if student.shown + 600 < _MOST_REUSE * student.received]
         for student in fed:
             student.step(rng, progress)
         if not fed:

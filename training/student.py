@@ -32,6 +32,7 @@ class Course:
     batch: int
     parent: str | None = None
     rate: float = 1.4e-3
+    outer_rate: float = 1.4e-3
 
 
 class Student:
@@ -62,15 +63,16 @@ class Student:
 
     def step(self, rng: np.random.Generator, progress: float) -> None:
         self.shown += self.course.batch
-        rate = self.course.rate * min(self.shown / (60 * self.course.batch), 1, 1.25 * (1 - progress) + 0.003)
+        pace = min(self.shown / (60 * self.course.batch), 1, 1.25 * (1 - progress) + 0.003)
         self.network.zero_grad()
         with torch.autocast("cpu", torch.bfloat16):
             loss = self.course.loss(self.network, self._draw(rng))
         loss.backward()
         self.loss += 0.005 * (loss.item() - self.loss)
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, error_if_nonfinite=True)
-        self.adam.param_groups[0]["lr"] = rate
+        self.adam.param_groups[0]["lr"] = pace * self.course.outer_rate
         self.adam.step()
+        rate = pace * self.course.rate
         with torch.no_grad():
             for weight, momentum in zip(self.inner, self.momenta, strict=True):
                 direction = _orthogonalise(weight.grad.lerp(momentum.lerp_(weight.grad, 0.05), 0.95).flatten(1))
