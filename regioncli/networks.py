@@ -38,14 +38,13 @@ def run(name: str, channels: np.ndarray) -> np.ndarray:
     return network.forward()[0]
 
 
-def fuse(name: str, channels: np.ndarray) -> np.ndarray:
+def fuse(name: str, channels: np.ndarray, more_log_odds: np.ndarray | float = 0.0) -> np.ndarray:
     """Fuse channels of evidence into the float32 probability that each pixel is the object's."""
-    quarters = 0.5 + 0.5 * np.tanh(0.5 * run(name, channels))
     # The networks work at half size, with a plane for each pixel of a 2 x 2 block.
-    probability = np.empty(channels.shape[1:], np.float32)
-    for index, plane in enumerate(quarters):
-        probability[index // 2 :: 2, index % 2 :: 2] = plane
-    return probability
+    log_odds = np.empty(channels.shape[1:], np.float32)
+    for index, plane in enumerate(run(name, channels)):
+        log_odds[index // 2 :: 2, index % 2 :: 2] = plane
+    return 0.5 + 0.5 * np.tanh(0.5 * (log_odds + more_log_odds))
 
 
 def stack(shape: tuple[int, ...], *parts: np.ndarray | float) -> np.ndarray:

@@ -72,7 +72,11 @@ def video(options: argparse.Namespace) -> None:
 
 def all_video(options: argparse.Namespace) -> None:
     names = data.sequence_names(options.data) + 3 * data.sequence_names(options.data, held_back=True)
-    _fit(options, [replace(TRACKER, rate=7e-4, outer_rate=7e-4)], {_tracker_source(options, AdaptiveSettings(), names): 1})
+    _fit(
+        options,
+        [replace(TRACKER, rate=7e-4, outer_rate=7e-4)],
+        {_tracker_source(options, AdaptiveSettings(), names): 1},
+    )
 
 
 def objectness(options: argparse.Namespace) -> None:

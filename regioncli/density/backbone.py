@@ -56,7 +56,7 @@ def _load(model: str | None) -> Any:
         described = Dinov2Config.get_config_dict(folder)[0]
         if (described.get("model_type"), described.get("hidden_size")) != ("dinov2", _DIMENSIONS):
             raise UsageError(f"{folder} holds another model than {NAME}, which the fusion was fitted on")
-        network = Dinov2Model.from_pretrained(folder)
+        network = Dinov2Model.from_pretrained(folder, attn_implementation="eager")  # quicker on so few tokens
     except UsageError:
         raise
     except Exception as error:  # the parsers of both files have error types of their own

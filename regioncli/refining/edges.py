@@ -14,6 +14,8 @@ _FINE_ENOUGH = 1.4
 """From this zoom on, the working scale already resolves single pixels."""
 _CELL = 8
 _SURE = 8
+_SIDE, _PURE = 7, 1.5
+"""The channel of `_side_of_edge`, and its value at the object's local colour."""
 UNRELATED = 50.0
 """A disagreement so large that the rough mask is no evidence."""
 
@@ -56,7 +58,7 @@ def _side_of_edge(colors: np.ndarray, share: np.ndarray) -> np.ndarray:
         sums = np.stack([cv2.blur(plane, (5, 5)) for plane in (*(planes * weight), weight)])
         means.append(sums[:3] / sums[3])
     axis, middle = means[0] - means[1], (means[0] + means[1]) / 2
-    axis *= 3 / (np.square(axis).sum(axis=0) + np.float32(0.03))
+    axis *= 2 * _PURE / (np.square(axis).sum(axis=0) + np.float32(0.03))
     shape = share.shape[0], share.shape[1]
     return (resize_planes(axis, shape) * colors).sum(axis=0) - resize((axis * middle).sum(axis=0), shape)
 
@@ -93,8 +95,17 @@ def _decide_band(rgb: np.ndarray, contrast: Contrast, coarse: np.ndarray, rough:
         tile = widen(core, _CELL, prior.shape)
         parts = [_pad_to_cells(array[tile]) for array in (rgb, prior, prior if rough is None else rough)]
         channels = edge_channels(contrast(parts[0]), parts[1], parts[2], step, apart)
-        decided[core] = to_bytes(networks.fuse("edge", channels))[within(core, tile)]
+        decided[core] = to_bytes(networks.fuse("edge", channels, _clean_edge_odds(channels[_SIDE])))[within(core, tile)]
     return decided
+
+
+def _clean_edge_odds(side: np.ndarray) -> np.ndarray:
+    """Log-odds from colour alone, where the pixels around all have one of the two local colours.
+
+    The network has learnt from people's outlines to allow for a pixel of error, which a clean edge does not need.
+    """
+    mixed = cv2.blur(np.square(np.abs(side) - _PURE), (7, 7))
+    return 2.5 * side * np.exp(mixed / -0.35)
 
 
 def _pad_to_cells(array: np.ndarray) -> np.ndarray:

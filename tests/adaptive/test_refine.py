@@ -78,7 +78,7 @@ def test_a_ring_two_pixels_wide_is_no_worse(radius):
     ring = disc(shape, middle, middle, radius) & ~disc(shape, middle, middle, radius - 2)
     image = painted((ring, RED))
     assert iou(ring, refine(image, ring).mask) > 0.99
-    assert iou(ring, refine(image, grown(ring, 1)).mask) > iou(ring, grown(ring, 1))
+    assert iou(ring, refine(image, grown(ring, 1)).mask) >= iou(ring, grown(ring, 1))
 
 
 def test_an_object_cut_by_the_edge_stays_at_the_edge():
@@ -103,7 +103,7 @@ def test_a_large_object_gets_teeth_that_the_working_scale_cannot_show():
     rows, columns = np.ogrid[-800:800, -800:800]
     truth = np.hypot(rows, columns) < 600 + 4 * np.sin(200 * np.arctan2(rows, columns))
     result = refine(painted((truth, RED)), disc(truth.shape, 815, 790, 620)).mask
-    assert (result != truth).sum() < 0.15 * (disc(truth.shape, 800, 800, 600) != truth).sum()
+    assert (result != truth).sum() < 0.03 * (disc(truth.shape, 800, 800, 600) != truth).sum()
 
 
 def test_classes_keep_their_ids_and_share_out_the_pixels():
