@@ -47,9 +47,9 @@ def refiner_samples(stills: Stills, settings: AdaptiveSettings, rng: Generator) 
                 estimate = networks.fuse(outline.network, channels)
         if settings.features == "default" and target.shape == view.shape:
             shapes = edges.finer_shapes(view.shape, exact.shape)
-            if shapes and estimate is not None:
+            if estimate is not None:
                 yield from _edge_samples(rng, *(resize(array, shapes[0]) for array in (rgb, exact, rough)), estimate)
-            elif shapes and rng.random() < 0.6:
+            elif rng.random() < 0.6:
                 yield from _edge_samples(rng, rgb, exact, rough, _as_from_a_coarser_scale(rng, exact))
 
 

@@ -18,7 +18,7 @@ from regioncli.settings.adaptive import AdaptiveSettings
 _FEWEST_PIXELS = 6
 _LONGEST_TILE = 640
 _TILE_MARGIN = 3 * MULTIPLE
-_DOUBTFUL_SURENESS = 0.33, 0.5
+_DOUBTFUL_SURENESS = 0.42, 0.58
 
 
 def refine_object(image: np.ndarray, rough: Patch, settings: AdaptiveSettings, is_box: bool = False) -> RefinedObject:

@@ -10,8 +10,6 @@ from regioncli.geometry import Shape, cover, outline_length, resize, resize_plan
 from regioncli.refining.colors import Contrast, edge_strength
 
 _LARGEST_STEP = 3.2
-_FINE_ENOUGH = 1.4
-"""From this zoom on, the working scale already resolves single pixels."""
 _CELL = 8
 _SURE = 8
 _SIDE, _PURE = 7, 1.5
@@ -28,8 +26,6 @@ def to_bytes(probability: np.ndarray) -> np.ndarray:
 def finer_shapes(coarse: Shape, full: Shape) -> list[Shape]:
     """The scales between a working view and full resolution, the latter included."""
     ratio = math.sqrt(full[0] * full[1] / (coarse[0] * coarse[1]))
-    if ratio <= 1 / _FINE_ENOUGH:
-        return []
     steps = max(1, math.ceil(math.log(ratio, _LARGEST_STEP)))
     zooms = [ratio ** (step / steps - 1) for step in range(1, steps + 1)]
     return [(max(1, round(full[0] * zoom)), max(1, round(full[1] * zoom))) for zoom in zooms]
@@ -75,8 +71,6 @@ def sharpen(rgb: np.ndarray, probability: np.ndarray, rough: np.ndarray | None) 
     full = rgb.shape[0], rgb.shape[1]
     levels = [(rgb, rough)]
     shapes = finer_shapes((probability.shape[0], probability.shape[1]), full)
-    if not shapes:
-        return resize(probability, full)
     for shape in reversed(shapes[:-1]):
         finer_rgb, finer_rough = levels[-1]
         levels.append((resize(finer_rgb, shape), None if finer_rough is None else resize(finer_rough, shape)))

@@ -11,7 +11,7 @@ OBJECT_SIZE = 84
 """The square root of an object's area, in pixels, on the working scale."""
 MULTIPLE = 16
 """The networks halve a view four times."""
-_MOST_ZOOM = 3.0
+_MOST_ZOOM = 2.0
 _PIXEL_BUDGET = 200_000
 _LEAST_THICKNESS = 7
 
