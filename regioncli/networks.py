@@ -18,6 +18,10 @@ class _Loaded(threading.local):
         self.networks: dict[Path, Any] = {}
 
 
+# Freeing one large block teaches glibc to reuse memory for arrays of a view's size, and not to map each afresh,
+# which takes a sixth of the time.
+np.empty(30 << 20, np.uint8)
+
 _folder = Path(__file__).with_name("weights")
 _loaded = _Loaded()
 

@@ -9,6 +9,7 @@ import click
 from regioncli.cli import options
 from regioncli.cli.annotations import annotation_options
 from regioncli.cli.pictures import picture_options
+from regioncli.jobs.cores import ALGEBRA_THREADS, limited_threads
 from regioncli.settings.annotations import AnnotationSettings
 from regioncli.settings.batch import BatchOptions, MaskOptions
 from regioncli.settings.pictures import PictureOptions
@@ -88,6 +89,8 @@ def track_roi(
     Example:
       regioncli track-roi clip.mp4 mask.png -o masks/ --overlay preview.mp4
     """
+    # The cores go to flow and to objects; threads for the tracker's small products would only spin.
+    click.get_current_context().with_resource(limited_threads(1, ALGEBRA_THREADS))
     from regioncli.jobs.track.job import track_files
     from regioncli.jobs.track.plan import Sources
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM"
-)  # fmt: skip
+ALGEBRA_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_ALL_THREADS = (*ALGEBRA_THREADS, "OPENCV_FOR_THREADS_NUM")
 _BYTES_PER_PIXEL = 50
 _SMALL_FILE = 1 << 20
 
@@ -46,13 +45,13 @@ def _usable_memory() -> int:
 
 
 @contextmanager
-def limited_threads(count: int) -> Iterator[None]:
+def limited_threads(count: int, variables: Sequence[str] = _ALL_THREADS) -> Iterator[None]:
     """Limit the libraries that load inside the block, here or in a process started there."""
-    before = {name: os.environ[name] for name in _THREAD_VARIABLES if name in os.environ}
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(count)))
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(dict.fromkeys(variables, str(count)))
     try:
         yield
     finally:
-        for name in _THREAD_VARIABLES:
+        for name in variables:
             del os.environ[name]
         os.environ.update(before)
