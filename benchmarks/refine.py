@@ -54,6 +54,12 @@ def cases(folder: Path, kinds: tuple[str, ...], given: Path | None, part: slice 
     return found
 
 
+def enlarged(case: Case, size: tuple[int, int], folder: Path) -> Case:
+    image, path = case[0], folder / f"{size[0]}.jpg"
+    cv2.imwrite(str(path), cv2.resize(cv2.imread(str(image)), size, interpolation=cv2.INTER_CUBIC))
+    return path, *((cv2.resize(mask, size) > 127) * np.uint8(255) for mask in case[1:])
+
+
 def lay_out(found: list[Case], scratch: Path) -> None:
     """One folder of images and one of masks, and the masks' boxes as a COCO file."""
     for part in ("images", "masks"):
@@ -70,7 +76,9 @@ def lay_out(found: list[Case], scratch: Path) -> None:
     (scratch / "boxes.json").write_text(json.dumps(coco))
 
 
-def compare(title: str, found: list[Case], deep: bool, boxes: bool = False) -> None:
+def compare(title: str, found: list[Case], deep: bool, peers: tuple[str, ...] = ("guided", "grabcut")) -> None:
+    boxes = "box-grabcut" in peers
+
     def overlap(mask: np.ndarray, truth: np.ndarray) -> float:
         return iou(truth > 128, mask & (truth != 128))
 
@@ -85,7 +93,7 @@ def compare(title: str, found: list[Case], deep: bool, boxes: bool = False) -> N
             inputs[0],
             *((scratch / "boxes.json", "--format", "png") if boxes else inputs[1:]),
         )
-        commands = {peer: (*PEERS, peer, *inputs) for peer in (["box-grabcut"] if boxes else ["guided", "grabcut"])}
+        commands = {peer: (*PEERS, peer, *inputs) for peer in peers}
         commands["regioncli"] = *ours, "-o"
         if deep:
             commands["regioncli, deep"] = *ours, "--features", "deep", "-o"
@@ -101,7 +109,7 @@ def compare(title: str, found: list[Case], deep: bool, boxes: bool = False) -> N
 
 def _ranking(report: Path, overlaps: np.ndarray) -> str:
     """The rank correlation of the reported confidence with the true IoU."""
-    if not report.exists():
+    if not report.exists() or len(overlaps) < 2:
         return ""
     with report.open(encoding="utf-8", newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["confidence"]]
@@ -118,12 +126,16 @@ def main() -> None:
     ecssd, sod, nuclei = (options.data / "stills" / name for name in ("ecssd", "sod", "nuclei"))
     print_header("Set", "Method", "IoU before", "IoU", "Error left", "Made worse", "Confidence", "Seconds", "MB")
     compare("ECSSD, six kinds", cases(ecssd, USUAL, options.rough), options.deep)
-    compare("ECSSD, lassos", cases(ecssd, ("lasso",), options.rough), options.deep)
-    compare("ECSSD, boxes", cases(ecssd, ("box",), None), options.deep, boxes=True)
-    compare("ECSSD, the truth itself", cases(ecssd, ("exact",), None), options.deep)
+    compare("ECSSD, lassos", cases(ecssd, ("lasso",), options.rough), False)
+    compare("ECSSD, boxes", cases(ecssd, ("box",), None), options.deep, peers=("box-grabcut",))
+    compare("ECSSD, the truth itself", cases(ecssd, ("exact",), None), False)
     compare("SOD, networks' masks", cases(sod, tuple(path.name for path in sod.glob("rough_*")), None), options.deep)
     # The other half of the nuclei was fitted on.
     compare("Nuclei, six kinds", cases(nuclei, USUAL, options.rough, slice(1, None, 2)), False)
+    with tempfile.TemporaryDirectory() as scratch:
+        small = cases(ecssd, ("polygon",), options.rough, slice(3, 4))[0]
+        compare("One of ECSSD at 6 megapixels", [enlarged(small, (3000, 2000), Path(scratch))], False)
+        compare("The same at 24", [enlarged(small, (6000, 4000), Path(scratch))], False, peers=("guided",))
 
 
 if __name__ == "__main__":

@@ -22,8 +22,8 @@ from benchmarks.measuring import REGIONCLI, measure, print_header, print_row
 from regioncli.files.video import mp4_writer
 
 SAMPLES = Path(__file__).parents[1] / "sample_data"
-SIZES = {"320 x 240": (320, 240), "1264 x 948": (1264, 948), "4000 x 3000": (4000, 3000)}
-FRAMES = 20
+SIZES = {"320 x 240": (320, 240), "800 x 600": (800, 600), "2528 x 1896": (2528, 1896)}
+FRAMES = 10
 _API = """import sys, numpy, regioncli
 arrays = [numpy.load(path, mmap_mode="r") for path in sys.argv[2:]]
 result = getattr(regioncli, sys.argv[1])(*arrays)

@@ -25,7 +25,7 @@ from training.data import sequence_names
 
 PEERS = (sys.executable, "-m", "benchmarks.peers")
 TIMED = ("bmx-bumps", "horsejump-low", "stroller")
-SAM_FRAMES = 24
+SAM_FRAMES = 10
 
 
 def _ids(path: Path) -> np.ndarray:

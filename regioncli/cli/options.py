@@ -74,7 +74,7 @@ def _mask_id(text: str | int) -> int:
     try:
         return int(text[1:], 16) if isinstance(text, str) and text.startswith("#") else int(text)
     except ValueError:
-        raise ValueError(f"{text!r} is neither a whole number nor a colour like #e0e0c0") from None
+        raise click.BadParameter(f"{text!r} is neither a whole number nor a colour like #e0e0c0") from None
 
 
 def _check_reports(_: click.Context, __: click.Parameter, paths: tuple[Path, ...]) -> tuple[Path, ...]:

@@ -65,7 +65,7 @@ class Contrast:
 
     @classmethod
     def fit(cls, rgb: np.ndarray) -> "Contrast":
-        sample = _LUMA_CHROMA @ rgb[1::3, 1::3].reshape(-1, 3).T.astype(np.float32)
+        sample = _LUMA_CHROMA @ rgb[::3, ::3].reshape(-1, 3).T.astype(np.float32)
         mean = sample.mean(axis=1, keepdims=True)
         gain = 1 / (float(np.sqrt(np.square(sample - mean).sum(axis=0)).mean()) + 2)
         return cls(_LUMA_CHROMA * gain, mean * gain)
