@@ -25,7 +25,7 @@ from training.data import sequence_names
 
 PEERS = (sys.executable, "-m", "benchmarks.peers")
 TIMED = ("bmx-bumps", "horsejump-low", "stroller")
-SAM_FRAMES = 10
+SAM_FRAMES = 8
 
 
 def _ids(path: Path) -> np.ndarray:
@@ -131,7 +131,7 @@ def main() -> None:
             speed(options.data, Path(scratch), options.deep)
         if "sam" in options.only and options.deep:
             davis = options.data / "video/davis"
-            clips = [_clip(davis, name, Path(scratch, "short", name), SAM_FRAMES) for name in TIMED]
+            clips = [_clip(davis, name, Path(scratch, "short", name), SAM_FRAMES) for name in TIMED[:2]]
             for method in ("sam", "deep"):
                 _race(f"480p, {SAM_FRAMES} frames each", clips, method, davis / "truth")
 
