@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -16,6 +17,8 @@ USUAL_RATE = Fraction(25)
 _BACKWARD_PIXELS = 32_000_000  # held at once: about 48 MB as decoded
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _SMPTE_170M = 6  # the colour matrix that the encoder's input is converted with
+# Before version 19, which has no such option, PyAV refuses a file whose tags are not UTF-8.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class Video:
@@ -30,7 +33,8 @@ class Video:
         self._pixels = 1
         with self._opened() as container:
             stream = container.streams.video[0]
-            self.rate = stream.guessed_rate or stream.average_rate or USUAL_RATE
+            rate = stream.guessed_rate or stream.average_rate or USUAL_RATE
+            self.rate = Fraction(rate.numerator, rate.denominator)
             self._stamps = [frame.pts if frame else None for frame in self._decoded(container)]
             tick = stream.time_base
         if not self._stamps:
@@ -81,7 +85,7 @@ class Video:
     @contextmanager
     def _opened(self) -> Iterator[InputContainer]:
         try:
-            with av.open(str(self.path.absolute()), metadata_errors="replace") as container:
+            with av.open(str(self.path.absolute()), **_LENIENT_TAGS) as container:
                 if not container.streams.video or container.streams.video[0].codec_context is None:
                     raise InputError(f"{self.path}: the file holds no video that can be decoded")
                 yield container

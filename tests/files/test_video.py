@@ -84,3 +84,13 @@ def test_a_preview_is_h264_that_streams_at_the_rate_given(tmp_path):
         assert (stream.name, stream.pix_fmt, stream.average_rate) == ("h264", "yuv420p", Fraction(30000, 1001))
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
     assert [number_of(image) for image in Video(path).read(range(5))] == [0, 1, 2, 3, 4]
+
+
+def test_tags_in_another_encoding_do_no_harm(tmp_path):
+    path = tmp_path / "clip.mp4"
+    with mp4_writer(path, Fraction(10), (32, 32)) as append:
+        append(np.zeros((32, 32, 3), np.uint8))
+    data = path.read_bytes()
+    assert b"VideoHandler" in data
+    path.write_bytes(data.replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
+    assert [frame.shape for frame in Video(path).read(range(1))] == [(32, 32, 3)]
