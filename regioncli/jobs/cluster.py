@@ -21,7 +21,7 @@ def run_on_cluster(task: Task, items: Iterable[Item], address: str) -> Outcomes:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
         raise UsageError("--dask needs an extra; in the project's folder run: pip install '.[dask]'") from error
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    logging.disable()  # dask and its servers log the troubles that they recover from, each at a level of its own
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -15,7 +15,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 
 def test_a_cluster_finishes_the_batch_though_a_worker_is_killed(tmp_path):
-    images, masks = write_pairs(tmp_path, 80)
+    images, masks = write_pairs(tmp_path, 240)
     out, contact = tmp_path / "out", tmp_path / "scheduler.json"
     with ExitStack() as started:
 
@@ -37,9 +37,9 @@ def test_a_cluster_finishes_the_batch_though_a_worker_is_killed(tmp_path):
         batch = start(*COMMAND, *arguments, cwd=tmp_path, stderr=subprocess.PIPE)
         wait_until(lambda: len(stamps(out)) > 5 or batch.poll() is not None)
         workers[0].kill()
-        assert len(stamps(out)) < 80
+        assert len(stamps(out)) < 240
         assert (batch.communicate(timeout=120)[1], batch.returncode) == (b"", 0)
-    assert [row["status"] for row in report(out).values()] == ["ok"] * 80
+    assert [row["status"] for row in report(out).values()] == ["ok"] * 240
     invoke("refine", images / "7.png", masks / "7.png", "-o", tmp_path / "local.png")
     assert (tmp_path / "local.png").read_bytes() == (out / "7.png").read_bytes()
 
