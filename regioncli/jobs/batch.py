@@ -109,7 +109,7 @@ class Batch:
     def _is_whole(self, item: Item, written: list[int]) -> bool:
         """Whether the outputs are still there. One that was edited by hand counts, and is marked."""
         changed = [item.outputs[index] for index in written if not self.ledger.is_own(item.outputs[index])]
-        if not all(os.path.lexists(path) and self.ledger.written(path) for path in changed):
+        if not all(self.ledger.holds_data(path) and self.ledger.written(path) for path in changed):
             return False
         if changed:
             self._edited.add(item.name)

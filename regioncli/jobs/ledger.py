@@ -19,6 +19,7 @@ from regioncli.files.names import STATE_NAME, StrPath
 
 FORMAT = 1
 
+_EMPTY = hashlib.sha256().hexdigest()[:32]
 _TABLES = (
     "seen (path BLOB PRIMARY KEY, stamp TEXT, digest TEXT)",
     "written (path BLOB, digest TEXT, PRIMARY KEY (path, digest))",
@@ -79,8 +80,13 @@ class Ledger:
         """Whether `path` is someone's correction of this very `data`, so that there is nothing new to write."""
         return not self.may_replace(path) and hashlib.sha256(data).hexdigest()[:32] in self.written(path)
 
+    def holds_data(self, path: StrPath) -> bool:
+        """Whether there is a file to keep. An output of no bytes, as a power cut leaves, is nobody's correction."""
+        is_emptied = self.digest(path) == _EMPTY and (written := self.written(path)) and _EMPTY not in written
+        return os.path.lexists(path) and not is_emptied
+
     def may_replace(self, path: StrPath) -> bool:
-        return self._force or not os.path.lexists(path) or self.is_own(path)
+        return self._force or not self.holds_data(path) or self.is_own(path)
 
     def check_replaceable(self, path: StrPath) -> None:
         """Refuse to lose a file that came from elsewhere or was edited, unless forced."""

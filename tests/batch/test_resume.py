@@ -36,6 +36,8 @@ def test_only_what_changed_is_redone(tmp_path, note, monkeypatch):
     (tmp_path / "b.txt").unlink()
     assert is_redone(tmp_path, rewrite_with_the_same_size_and_date)
     assert is_redone(tmp_path, (tmp_path / "out/a.txt").unlink)
+    assert is_redone(tmp_path, lambda: (tmp_path / "out/a.txt").write_bytes(b""))  # as after a power cut
+    assert (tmp_path / "out/a.txt").read_text() == "TWO"
     assert is_redone(tmp_path, ending="!")
     assert is_redone(tmp_path, force=True)
     assert is_redone(tmp_path, lambda: monkeypatch.setattr(ledger, "__version__", "99"))

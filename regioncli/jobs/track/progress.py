@@ -48,7 +48,7 @@ class Progress:
         record = None if self._force else self.ledger.get(self._clip.frame_name(index))
         if not record or not record["signature"] or signature not in (None, record["signature"]):
             return False
-        return all(os.path.lexists(path) for path in self._files(record))
+        return all(map(self.ledger.holds_data, self._files(record)))
 
     def record(self, index: int, signature: str | None, rows: list[Row], files: Mapping[str, bytes]) -> None:
         """Write a frame's files in place of its earlier ones. One that is foreign or was edited stays."""
