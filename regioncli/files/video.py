@@ -104,7 +104,7 @@ class Video:
                     break
                 if not packet.size:
                     continue
-                stamp = packet.dts if packet.pts is None else packet.pts
+                stamp = packet.dts if packet.pts is None or container.format.name == "avi" else packet.pts
                 if stamp is not None:
                     reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
                 if packet.stream.index == stream.index:
@@ -116,20 +116,22 @@ class Video:
             yield from self._frames_of(stream, None)
         else:
             # The frames still inside the decoder may have lost their predecessors, and so their numbers.
-            self.fault = f"{self.path}: the video is cut short, after {reached:.2f} seconds; copy it again"
+            self.fault = f"{self.path}: the video is cut short or damaged: it has {reached:.2f} seconds; copy it again"
 
     def _ends_early(self, container: InputContainer, packets: int, seconds: float) -> bool:
         """Whether the header promises more than was read, by the most exact promise that it makes."""
         stream = container.streams.video[0]
+        missing = (container.duration or 0) / av.time_base - seconds
         if "matroska" in container.format.name and (size := _matroska_size(self.path)):
-            return self.path.stat().st_size < size
+            # In a file of the right size, only damage hides more than the last frame's unstated length.
+            return self.path.stat().st_size < size or missing > max(3 / float(self.rate), 0.5)
         if 0 < stream.frames <= packets:
             return False
-        declared = (container.duration or 0) / av.time_base
         if container.format.name == "avi":  # FFmpeg shortens the duration of a cut AVI to match
-            declared = float(stream.frames * (stream.time_base or 0))
+            tick = float(stream.time_base or 0)
+            return stream.frames * tick - seconds > 1 / float(self.rate) - tick / 2
         # Edit lists and repeated frames leave whole files with fewer packets than frames.
-        return declared - seconds > max(1.5 / self.rate, 0.1)
+        return missing > max(1.5 / self.rate, 0.1)
 
     def _frames_of(self, stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame] | list[None]:
         try:

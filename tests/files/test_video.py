@@ -58,6 +58,19 @@ def test_a_file_cut_inside_its_last_frame_says_so(tmp_path, suffix, codec):
     assert "cut short" in Video(path).fault
 
 
+@pytest.mark.parametrize(("suffix", "codec"), [kind for kind in KINDS if kind[0] in (".avi", ".webm")])
+def test_frames_lost_from_a_file_of_the_right_size_are_not_passed_over(tmp_path, suffix, codec):
+    path = write_clip(tmp_path / f"clip{suffix}", numbered(30), codec=codec)
+    with av.open(str(path)) as container:
+        packets = [bytes(packet) for packet in container.demux() if packet.size]
+    data = bytearray(path.read_bytes())
+    start = data.index(packets[15]) - 8  # its header too
+    end = start + 8 if suffix == ".avi" else len(data)
+    data[start:end] = bytes(end - start)
+    path.write_bytes(data)
+    assert "damaged" in Video(path).fault
+
+
 def test_a_damaged_frame_keeps_its_place(tmp_path):
     path = write_clip(tmp_path / "clip.avi", numbered(8))
     with av.open(str(path)) as container:
