@@ -10,7 +10,8 @@ from regioncli.settings.batch import MASK_KINDS
 _CHUNK = 1 << 20
 _SAMPLED_ROWS = 256
 _FAINTEST_SHADES = 32  # a map that stays below this is taken for class numbers
-_FEW = 8
+_FEWEST_BLOCKS = 12
+_MOST = 0.7
 _MANY = 32  # more values than class maps usually have
 _OVERSHOOT = 0.25  # bicubic enlargement pushes probabilities a little outside 0 to 1
 
@@ -103,6 +104,7 @@ class _Neighbors:
         self.centre = centre
         self.flat = (centre == right) & (centre == down) & (centre == corner)
         self.on_ramp = _between(up, centre, down) | _between(left, centre, right)
+        self.on_peak = (centre > np.maximum(left, right)) | (centre < np.minimum(left, right))
         steps = np.maximum(np.maximum(right, down), centre) - np.minimum(np.minimum(right, down), centre)
         self.is_gentle = np.count_nonzero(steps > 2) < np.count_nonzero(steps) / 4
 
@@ -119,8 +121,8 @@ def _guess_kind(values: np.ndarray, levels: np.ndarray) -> str:
     if levels.tolist() in ([0, 127, 255], [0, 128, 255]) and _is_band(values, int(levels[1])):
         return "trimap"
     heights = (levels - low) / (top - low)
-    if min(np.sum(heights < 0.2), np.sum(heights > 0.8)) > 2 and np.all(np.abs(heights - 0.5) > 0.3):
-        return "probabilities"  # black and white with specks of noise, as when a JPEG is saved again as PNG
+    if np.all(np.abs(heights - 0.5) > 0.3) and _is_speckled(values, levels, heights):
+        return "probabilities"
     middling = levels[np.abs(heights - 0.5) < 0.4]
     if not middling.size:
         return "ids"
@@ -129,24 +131,36 @@ def _guess_kind(values: np.ndarray, levels: np.ndarray) -> str:
     if _is_shaded(around, len(levels)) or (len(levels) > _MANY and not counted and around.is_gentle):
         _refuse_doubtful_shades(values, around, _full_scale(values, levels))
         return "probabilities"
-    if len(levels) > _FEW and not counted:
-        if _is_two_sided(values, top) and _is_shaded(_Neighbors(_shrunk(values), middling[0], middling[-1]), _FEW):
+    if len(levels) > 3 and not counted and _is_two_sided(values, top):
+        blocks = _Neighbors(_shrunk(values), middling[0], middling[-1])
+        if blocks.centre.size >= _FEWEST_BLOCKS and blocks.on_ramp.mean() > _MOST:
             return "probabilities"
-        if has_blended_edges(values):
-            raise ambiguous(f"it has solid grey areas as well as shaded edges ({len(levels)} values)")
+    if not counted and has_blended_edges(values):
+        raise ambiguous(f"it has solid grey areas as well as shaded edges ({len(levels)} values)")
     return "ids"
+
+
+def _is_speckled(values: np.ndarray, levels: np.ndarray, heights: np.ndarray) -> bool:
+    """Whether black and white both have specks of noise, as when a JPEG is saved again as PNG."""
+    shades = min(np.sum(heights < 0.5), np.sum(heights > 0.5))
+    return bool(shades > 2 or (shades == 2 and _Neighbors(values, levels[1], levels[-2]).flat.mean() < 0.2))
 
 
 def _is_shaded(around: _Neighbors, levels: int) -> bool:
     """Specks and thin lines of a class lie on a ramp by chance, so with few values most pixels must."""
-    return bool(around.on_ramp.mean() > (around.flat.mean() if levels > _MANY else 0.7))
+    return bool(around.on_ramp.mean() > (around.flat.mean() if levels > _MANY else _MOST))
 
 
 def _refuse_doubtful_shades(values: np.ndarray, around: _Neighbors, full: int) -> None:
-    solid = around.centre[around.flat]
-    if solid.size and np.bincount(solid).max() > max(64, around.centre.size / 4):
+    solid = np.bincount(around.centre[around.flat], minlength=1).max()
+    # A class's grey is far commoner than the shades on the ramps beside it.
+    usual = np.sort(np.bincount(around.centre, minlength=_MANY))[-6]
+    if solid > max(64, min(around.centre.size / 4, max(around.centre.size / 30, 8 * usual))):
         raise ambiguous("it has a solid grey area as well as shaded edges, like smoothed or compressed classes")
-    if np.mean(np.abs(values[::4, ::4] / full - 0.5) < 0.15) > 0.3 and around.flat.sum() < around.flat.size / 5:
+    doubt = np.abs(values[::4, ::4] / full - 0.5)
+    is_grey = np.mean(doubt < 0.15) > 0.3 and around.flat.mean() < 0.2
+    is_textured = np.mean(doubt < 0.4) > 0.4 and np.mean(doubt < 0.15) > 0.05 and around.on_peak.mean() > 0.12
+    if is_grey or is_textured:
         raise ambiguous("much of it is mid-grey, more like a photograph than a mask")
 
 
