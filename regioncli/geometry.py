@@ -78,6 +78,14 @@ def signed_distance(mask: np.ndarray) -> np.ndarray:
     return inside - outside
 
 
+def filled_from_nearest(ids: np.ndarray, void: np.ndarray) -> np.ndarray:
+    """`ids`, with each pixel of the boolean `void` given the id of the nearest pixel outside it."""
+    if void.all():
+        return ids
+    nearest = cv2.distanceTransformWithLabels(void.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)[1]
+    return ids[~void][nearest - 1]
+
+
 def any_in_cells(mask: np.ndarray, cell: int) -> np.ndarray:
     """For each square of `cell` pixels, whether a boolean mask touches it."""
     height, width = mask.shape

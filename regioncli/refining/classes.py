@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from regioncli.geometry import bounds_of_ids
+from regioncli.geometry import bounds_of_ids, filled_from_nearest
 from regioncli.mask_kinds import distinct
 from regioncli.refining.adaptive import refine_object
 from regioncli.results import Patch, Refinement
@@ -19,7 +19,7 @@ def refine_classes(
     image: np.ndarray, given: np.ndarray, settings: AdaptiveSettings, frozen: np.ndarray | None = None
 ) -> Refinement:
     """Refine a map of ids, in which 0, if it occurs, is the background. No id vanishes, and `frozen` pixels stay."""
-    filled = given if frozen is None else _filled_from_nearest(given, frozen)
+    filled = given if frozen is None else filled_from_nearest(given, frozen)
     claims, confidences = [], []
     for number, window in bounds_of_ids(filled).items():
         rough = (filled[window] == number).view(np.uint8) * np.uint8(255)
@@ -50,10 +50,3 @@ def settle_claims(claims: Iterable[tuple[int, Patch]], holders: np.ndarray) -> t
         np.maximum(best[claim.window], claim.values, out=best[claim.window])
         total[claim.window] = cv2.add(total[claim.window], claim.values)
     return winners, total
-
-
-def _filled_from_nearest(ids: np.ndarray, void: np.ndarray) -> np.ndarray:
-    if void.all():
-        return ids
-    nearest = cv2.distanceTransformWithLabels(void.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)[1]
-    return ids[~void][nearest - 1]

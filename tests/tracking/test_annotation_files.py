@@ -88,6 +88,18 @@ def test_each_format_comes_out_of_masks_and_serves_as_keyframes(format, out, las
     assert (page.format, Path(page.name).stem, len(read_objects(page, (64, 96)))) == (format, "f4", 2)
 
 
+def test_cvat_keeps_its_task_and_the_attributes_of_its_labels():
+    label = "<label><name>ball</name><color>#fa3253</color></label>"
+    meta = f"<meta><task><name>match</name><labels>{label}</labels></task></meta>"
+    points = ";".join(f"{x},{y}" for x, y in circles(1)[0])
+    image = f'<image id="0" name="f1.png" width="96" height="64"><polygon label="ball" points="{points}"/></image>'
+    Path("ref.xml").write_text(f"<annotations>{meta}{image}</annotations>")
+    track("frames ref.xml -o tracked.xml")
+    root = read_document(Path("tracked.xml")).root
+    assert [root.findtext(f"meta/task/{path}") for path in ("name", "labels/label/color")] == ["match", "#fa3253"]
+    assert len(root.findall("image/polygon")) == 3
+
+
 def test_objects_of_one_label_keep_their_numbers_in_whatever_order_a_keyframe_lists_them():
     for number, order in ((1, 1), (3, -1)):
         shapes = [{"label": "ball", "points": ring.tolist()} for ring in circles(number)[::order]]

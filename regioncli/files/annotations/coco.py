@@ -1,7 +1,9 @@
 """COCO instances: one JSON file of images, annotations and categories."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 from pycocotools import mask as coco_mask
@@ -18,6 +20,7 @@ from regioncli.files.annotations.model import (
     class_names,
     declared_size,
 )
+from regioncli.files.annotations.names import match_names
 from regioncli.results import Patch
 
 SUFFIX = ".json"
@@ -69,6 +72,28 @@ def create(pages: Sequence[Page], categories: Categories) -> bytes:
     named = [{"id": number + 1, "name": name} for number, name in class_names(categories).items()]
     root = {"info": {}, "licenses": [], "images": images, "annotations": annotations, "categories": named}
     return json.dumps(root).encode()
+
+
+def create_like(root: dict, pages: Sequence[Page]) -> bytes:
+    """A file of other `pages` that keeps a parsed one's categories and other keys, and the ids of what it held."""
+    names = [str(image.get("file_name")) for image in root["images"]]
+    listed = dict(zip(match_names(names, [Path(page.name) for page in pages]), root["images"], strict=True))
+    new_image_ids = count(_after(image["id"] for image in root["images"]))
+    new_ids = count(_after(entry.get("id") for entry in root["annotations"] if isinstance(entry, dict)))
+    images, annotations = [], []
+    for page in pages:
+        height, width = page.size or (0, 0)
+        image = listed.get(Path(page.name)) or {"id": next(new_image_ids)}
+        images.append({**image, "file_name": page.name, "width": width, "height": height})
+        for entry in page.entries:
+            annotations.append(
+                {**entry, "id": next(new_ids) if entry.get("id") is None else entry["id"], "image_id": image["id"]}
+            )
+    return json.dumps({**root, "images": images, "annotations": annotations}).encode()
+
+
+def _after(ids: Iterable[object]) -> int:
+    return 1 + max((number for number in ids if isinstance(number, int)), default=0)
 
 
 def _identify(entry: Any, index: int) -> str:

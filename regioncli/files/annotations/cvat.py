@@ -79,6 +79,13 @@ def create(pages: Sequence[Page], categories: Categories) -> bytes:
     labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
     for name in class_names(categories).values():
         SubElement(SubElement(labels, "label"), "name").text = name
+    return create_like(root, pages)
+
+
+def create_like(parsed: Element, pages: Sequence[Page]) -> bytes:
+    """A file of other `pages` that keeps a parsed one's task, labels and their attributes."""
+    root = Element(parsed.tag, parsed.attrib)
+    root.extend([copy.deepcopy(child) for child in parsed if child.tag != "image"])
     for number, page in enumerate(pages):
         height, width = page.size or (0, 0)
         image = SubElement(root, "image", id=str(number), name=page.name, width=str(width), height=str(height))

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from regioncli.files.annotations import patches, rasters
+from regioncli.files.annotations.splicing import with_holes
 from regioncli.results import Patch
 from regioncli.settings.annotations import HALF_PIXEL
 
@@ -87,7 +88,7 @@ def _loosest(
 
     def polygons(radius: float, gate: float) -> list[np.ndarray]:
         rings = ([ring(contour, radius, gate) for contour in piece] for piece in pieces)
-        return [_with_holes(*piece) + np.array([patch.left, patch.top]) for piece in rings]
+        return [with_holes(*piece) + np.array([patch.left, patch.top]) for piece in rings]
 
     if (radius := min(tolerance, _RADIUS_PER_THICKNESS * thickness)) > HALF_PIXEL:
         return polygons(radius, _TIGHTER[0][1])
@@ -98,42 +99,6 @@ def _loosest(
             if all(patches.iou(fill(found, size), patch) >= _FAITHFUL_IOU for fill in fills):
                 break
     return found
-
-
-def joined(pieces: Sequence[np.ndarray]) -> np.ndarray:
-    """One polygon that visits every piece, going to each and back along the same short line."""
-    whole = pieces[0]
-    for piece in pieces[1:]:
-        start = _nearest(whole, piece[_nearest(piece, whole.mean(axis=0))])
-        whole = _spliced(whole, start, piece, _nearest(piece, whole[start]))
-    return whole
-
-
-def _with_holes(whole: np.ndarray, *holes: np.ndarray) -> np.ndarray:
-    """Cut from each hole straight left to the first side. Pillow draws cuts, and leaves gaps beside slanted ones."""
-    for hole in sorted(holes, key=lambda hole: hole[:, 0].min()):
-        x, y = hole[entry := int(hole[:, 0].argmin())]
-        ahead = np.roll(whole, -1, axis=0)
-        sides = np.flatnonzero(((whole[:, 1] - y) * (ahead[:, 1] - y) <= 0) & (whole[:, 1] != ahead[:, 1]))
-        run, rise = (ahead[sides] - whole[sides]).T
-        crossings = (whole[sides, 0] + (y - whole[sides, 1]) * run / rise).round(2 if whole.dtype == float else 0)
-        if (to_left := np.flatnonzero(crossings <= x)).size:
-            first = to_left[crossings[to_left].argmax()]
-            start = sides[first] + 1
-            whole = np.insert(whole, start, (crossings[first], y), axis=0)
-        else:  # a wide tolerance has cut the hole open
-            start = _nearest(whole, hole[entry])
-        whole = _spliced(whole, start, hole, entry)
-    return whole[(whole != np.roll(whole, 1, axis=0)).any(axis=1)] if holes else whole
-
-
-def _spliced(whole: np.ndarray, start: int, ring: np.ndarray, entry: int) -> np.ndarray:
-    return np.concatenate([whole[: start + 1], ring[entry:], ring[: entry + 1], whole[start:]])
-
-
-def _nearest(points: np.ndarray, point: np.ndarray) -> int:
-    offsets = points - point
-    return int(np.einsum("ij,ij->i", offsets, offsets).argmin())
 
 
 def _pieces(pixels: np.ndarray) -> Iterator[list[np.ndarray]]:

@@ -1,10 +1,12 @@
 """Boolean patches: each costs the area of its box, not of its image."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
+from regioncli.geometry import Window, bounds_of_ids, filled_from_nearest, shape_of, within
 from regioncli.results import Patch
 
 NOTHING = Patch(0, 0, np.zeros((0, 0), bool))
@@ -36,19 +38,36 @@ def clipped(patch: Patch, size: tuple[int, int]) -> Patch:
     return cropped(values[: max(size[0] - top, 0), : max(size[1] - left, 0)], top, left)
 
 
+def _common_window(patches: Sequence[Patch]) -> Window:
+    windows = [patch.window for patch in patches if patch.values.size] or [NOTHING.window]
+    rows, columns = (
+        slice(min(side.start for side in sides), max(side.stop for side in sides))
+        for sides in zip(*windows, strict=True)
+    )
+    return rows, columns
+
+
 def aligned(patches: Sequence[Patch]) -> list[Patch]:
     """The patches, each grown to the box that holds them all."""
-    windows = [patch.window for patch in patches if patch.values.size] or [NOTHING.window]
-    top, left = (min(window[axis].start for window in windows) for axis in (0, 1))
-    bottom, right = (max(window[axis].stop for window in windows) for axis in (0, 1))
-    return [Patch(top, left, seen_through(patch, top, left, (bottom - top, right - left))) for patch in patches]
+    window = _common_window(patches)
+    corner = window[0].start, window[1].start
+    return [Patch(*corner, seen_through(patch, *corner, shape_of(window))) for patch in patches]
+
+
+def _numbered(patches: Sequence[Patch], window: Window) -> np.ndarray:
+    """A map of a window that holds the patches, where patch i has the id i + 1 and covers those before it."""
+    ids = np.zeros(shape_of(window), np.min_scalar_type(len(patches)))
+    for number, patch in enumerate(patches, 1):
+        if patch.values.size:
+            ids[within(patch.window, window)][patch.values] = number
+    return ids
 
 
 def union(patches: Sequence[Patch]) -> Patch:
     if len(patches) <= 1:
         return patches[0] if patches else NOTHING
-    grown = aligned(patches)
-    return cropped(np.any([patch.values for patch in grown], axis=0), grown[0].top, grown[0].left)
+    window = _common_window(patches)
+    return cropped(_numbered(patches, window), window[0].start, window[1].start)
 
 
 def pixels_apart(first: Patch, second: Patch) -> int:
@@ -63,12 +82,22 @@ def iou(first: Patch, second: Patch) -> float:
 
 
 def shared_out(whole: Patch, owners: Sequence[Patch]) -> list[Patch]:
-    """Give each pixel of `whole` to the owners nearest to it."""
+    """Give each pixel of `whole` to the owners that held it, else to the nearest."""
     if len(owners) == 1:
         return [whole]
-    whole, *grown = aligned([whole, *owners])
-    distances = np.array([cv2.distanceTransform((~owner.values).view(np.uint8), cv2.DIST_L2, 3) for owner in grown])
-    return [cropped(whole.values & nearest, whole.top, whole.left) for nearest in distances == distances.min(axis=0)]
+    window = _common_window([whole, *owners])
+    top, left = window[0].start, window[1].start
+    ids = _numbered(owners, window)
+    ids = filled_from_nearest(ids, ids == 0) * seen_through(whole, top, left, ids.shape)
+    shares = [
+        replace(owner, values=owner.values & seen_through(whole, owner.top, owner.left, owner.values.shape))
+        for owner in owners
+    ]
+    nearest = {
+        number: Patch(top + rows.start, left + columns.start, ids[rows, columns] == number)
+        for number, (rows, columns) in bounds_of_ids(ids).items()
+    }
+    return [union([share, nearest.get(number, NOTHING)]) for number, share in enumerate(shares, 1)]
 
 
 def count_pieces(patch: Patch) -> int:

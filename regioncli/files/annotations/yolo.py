@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regioncli.errors import InputError
-from regioncli.files.annotations import outlines, rasters
+from regioncli.files.annotations import outlines, rasters, splicing
 from regioncli.files.annotations.model import MALFORMED, Categories, Document, Page, Pen, Size, Tag, cause, class_names
 from regioncli.results import Patch
 
@@ -122,7 +122,7 @@ def _written(points: np.ndarray) -> list[str]:
 
 def redraw(page: Page, index: int, patch: Patch, pen: Pen) -> list[Any]:
     entry = page.entries[index]
-    polygon = outlines.joined(outlines.trace(patch, pen.tolerance, truncated=True)) / pen.size[::-1]
+    polygon = splicing.joined(outlines.trace(patch, pen.tolerance, truncated=True)) / pen.size[::-1]
     words, (_, mark, comment) = _words(entry["text"]), entry["text"].partition("#")
     score = words[-1:] if entry["scored"] else []
     return [{**entry, "text": " ".join([words[0], *_written(polygon), *score, mark + comment]).rstrip()}]

@@ -1,15 +1,12 @@
 """Annotation files as a whole: their pages as keyframes, and the one file for all the tracked frames."""
 
-import json
-from collections.abc import Iterable, Sequence
-from itertools import count
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 from regioncli.errors import InputError
-from regioncli.files.annotations import finding, yolo
+from regioncli.files.annotations import coco, cvat, finding, yolo
 from regioncli.files.annotations.documents import categories_of, encode_new, read_document
 from regioncli.files.annotations.model import Page
-from regioncli.files.annotations.names import match_names
 from regioncli.files.names import stem_key
 from regioncli.jobs.annotated.job import write_changed
 from regioncli.jobs.annotated.plan import Source, Target
@@ -54,8 +51,8 @@ class Documents:
             return
         if self.target.format == "yolo":
             data = yolo.encode_names(categories_of(pages, self._categories))
-        elif self._source.document and self._source.format == self.target.format == "coco":
-            data = _coco_like(self._source.document.root, pages)
+        elif self._source.document and self._source.format == self.target.format:
+            data = (coco if self.target.format == "coco" else cvat).create_like(self._source.document.root, pages)
         else:
             data = encode_new(self.target.format, pages, self._categories)
         try:
@@ -63,25 +60,3 @@ class Documents:
         except InputError as error:
             batch.failures += 1
             complain(str(error))
-
-
-def _coco_like(root: dict, pages: Sequence[Page]) -> bytes:
-    """A COCO file of `pages` that keeps the reference's categories and other keys, and the ids of what it held."""
-    names = [str(image.get("file_name")) for image in root["images"]]
-    listed = dict(zip(match_names(names, [Path(page.name) for page in pages]), root["images"], strict=True))
-    new_image_ids = count(_after(image["id"] for image in root["images"]))
-    new_ids = count(_after(entry.get("id") for entry in root["annotations"] if isinstance(entry, dict)))
-    images, annotations = [], []
-    for page in pages:
-        height, width = page.size or (0, 0)
-        image = listed.get(Path(page.name)) or {"id": next(new_image_ids)}
-        images.append({**image, "file_name": page.name, "width": width, "height": height})
-        for entry in page.entries:
-            annotations.append(
-                {**entry, "id": next(new_ids) if entry.get("id") is None else entry["id"], "image_id": image["id"]}
-            )
-    return json.dumps({**root, "images": images, "annotations": annotations}).encode()
-
-
-def _after(ids: Iterable[object]) -> int:
-    return 1 + max((number for number in ids if isinstance(number, int)), default=0)
