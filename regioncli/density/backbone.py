@@ -14,7 +14,7 @@ from regioncli.geometry import resize
 
 NAME = "facebook/dinov2-small"
 _DIMENSIONS = 384
-_PATCH = 14
+PATCH = 14
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 _FILES = ("config.json", "model.safetensors")
@@ -56,7 +56,8 @@ def _load(model: str | None) -> Any:
         described = Dinov2Config.get_config_dict(folder)[0]
         if (described.get("model_type"), described.get("hidden_size")) != ("dinov2", _DIMENSIONS):
             raise UsageError(f"{folder} holds another model than {NAME}, which the fusion was fitted on")
-        network = Dinov2Model.from_pretrained(folder, attn_implementation="eager")  # quicker on so few tokens
+        attention = "sdpa" if torch.cuda.is_available() else "eager"  # on a CPU, eager is quicker for so few tokens
+        network = Dinov2Model.from_pretrained(folder, attn_implementation=attention)
     except UsageError:
         raise
     except Exception as error:  # the parsers of both files have error types of their own
@@ -70,14 +71,22 @@ def _load(model: str | None) -> Any:
 
 def embed(rgb: np.ndarray, tokens: int, model: str | None) -> np.ndarray:
     """Describe 8-bit RGB by a grid of about `tokens` unit vectors: (rows, columns, 384) float32."""
-    network = _load(model)
+    _load(model)
     import torch
 
     zoom = math.sqrt(tokens / (rgb.shape[0] * rgb.shape[1]))
-    rows, columns = (max(3, round(side * zoom)) for side in rgb.shape[:2])
-    pixels = (resize(rgb, (rows * _PATCH, columns * _PATCH)) - _MEAN) / _DEVIATION
+    height, width = (PATCH * max(3, round(side * zoom)) for side in rgb.shape[:2])
     torch.set_num_threads(cv2.getNumThreads())
-    with torch.inference_mode():
-        batch = torch.from_numpy(pixels).permute(2, 0, 1)[None].to(network.device, network.dtype)
-        vectors = torch.nn.functional.normalize(network(batch).last_hidden_state[0, 1:].float(), dim=1)
-    return vectors.reshape(rows, columns, -1).cpu().numpy()
+    return embed_batch(torch.tensor(np.ascontiguousarray(resize(rgb, (height, width)))[None]), model)[0].cpu().numpy()
+
+
+def embed_batch(images: Any, model: str | None) -> Any:
+    """The same for a tensor of (images, height, width, 3) from 0 to 255, with sides that `PATCH` divides."""
+    network = _load(model)
+    import torch
+
+    with torch.no_grad():
+        pixels = images.to(network.device, torch.float32)
+        pixels = ((pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_DEVIATION)).permute(0, 3, 1, 2)
+        vectors = network(pixels.to(network.dtype)).last_hidden_state[:, 1:].float()
+    return torch.nn.functional.normalize(vectors, dim=2).unflatten(1, (images.shape[1] // PATCH, -1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import partial
 
 import cv2
 import numpy as np
@@ -40,25 +40,26 @@ class AdaptiveTracker:
         previous = self.reference if previous is None else previous
         return measure_motion(self.to_rgb(as_bands(previous)), self.to_rgb(as_bands(image)))
 
-    def step(self, image: np.ndarray, motion: Motion) -> TrackedFrame:
-        sightings = self._for_each(lambda follower: follower.sight(motion), self.followers)
-        seen = yield_to_rivals({number: sighting for number, sighting in sightings.items() if sighting})
+    def step(self, image: np.ndarray, motion: Motion) -> Callable[[], TrackedFrame]:
+        share_out = self._pool.map if min(len(self.followers), cv2.getNumThreads()) > 1 else map
+        sightings = zip(
+            self.followers, share_out(lambda each: each.sight(motion), self.followers.values()), strict=True
+        )
+        seen = yield_to_rivals({number: sighting for number, sighting in sightings if sighting})
         for number, follower in self.followers.items():
             follower.accept(seen.get(number), motion)
-        present = {number: sighting for number, sighting in seen.items() if sighting.size}
-        claims = self._for_each(lambda sighting: _at_full_resolution(sighting, motion.current.rgb), present)
-        mask, probability = settle_claims(claims.items(), np.zeros(image.shape[:2], self.dtype))
+        return partial(self._result, sorted(self.followers), seen, motion.current.rgb)
+
+    def _result(self, numbers: list[int], seen: dict[int, Sighting], rgb: np.ndarray) -> TrackedFrame:
+        claims = {number: _at_full_resolution(sighting, rgb) for number, sighting in seen.items() if sighting.size}
+        mask, probability = settle_claims(claims.items(), np.zeros(rgb.shape[:2], self.dtype))
         for claim in claims.values():
             mask[claim.window] *= probability[claim.window] > 127
         objects = []
-        for number in sorted(self.followers):
+        for number in numbers:
             lost = number not in claims or number not in mask[claims[number].window]
             objects.append(ObjectState(number, lost, 0.0 if lost else seen[number].confidence, None))
         return TrackedFrame(mask, tuple(objects), probability)
-
-    def _for_each(self, work: Callable[[Any], Any], objects: dict[int, Any]) -> dict[int, Any]:
-        share_out = self._pool.map if min(len(objects), cv2.getNumThreads()) > 1 else map
-        return dict(zip(objects, share_out(work, objects.values()), strict=True))
 
     def state(self) -> dict[str, np.ndarray]:
         return {

@@ -1,7 +1,7 @@
 """The tracker of Boltz, Debreuve and Barlaud: register the reference, then let an active contour lower equation 8."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -124,7 +124,7 @@ class ContourTracker:
     def prepare(self, previous_image: np.ndarray | None, image: np.ndarray) -> None:
         """Nothing can be done ahead."""
 
-    def step(self, image: np.ndarray, prepared: object) -> TrackedFrame:
+    def step(self, image: np.ndarray, prepared: object) -> Callable[[], TrackedFrame]:
         found = {number: self._find(number, image) for number in sorted(self._templates)}
         self._ids: np.ndarray = np.zeros_like(self._ids)
         for number, (region, _) in sorted(found.items(), key=lambda item: item[1][1]):
@@ -133,7 +133,7 @@ class ContourTracker:
             ObjectState(number, not (self._ids == number).any(), confidence, None)
             for number, (_, confidence) in found.items()
         )
-        return TrackedFrame(self._ids, objects, (self._ids > 0) * np.uint8(255))
+        return partial(TrackedFrame, self._ids, objects, (self._ids > 0) * np.uint8(255))
 
     def correct(self, image: np.ndarray, ids: np.ndarray) -> None:
         self._ids = ids

@@ -1,6 +1,6 @@
 """A clip as keyframes and the gaps between them, each gap tracked from the keyframes at its ends."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -18,10 +18,13 @@ from regioncli.tracking.blend import blend
 from regioncli.tracking.divergence import Appearance
 from regioncli.tracking.spool import turned_around
 
-_PREPARING_THREADS = 3
+_HELPING_THREADS = 3
 
 Frame = tuple[int, np.ndarray]
 """A frame's place in its clip, and its pixels. Places may have holes, where frames were unusable."""
+
+Pending = Callable[[], TrackedFrame]
+"""The rest of a step, which no later step needs, such as edges at full resolution. Any thread may run it."""
 
 
 class Tracker(Protocol):
@@ -30,8 +33,8 @@ class Tracker(Protocol):
     def prepare(self, previous_image: np.ndarray | None, image: np.ndarray) -> Any:
         """The part of a step that needs no state, such as flow. It runs ahead, on other threads."""
 
-    def step(self, image: np.ndarray, prepared: Any) -> TrackedFrame:
-        """The next frame's result, with a state for every object shown so far, in order of id."""
+    def step(self, image: np.ndarray, prepared: Any) -> Pending:
+        """Move on to the next frame. Its result has a state for every object shown so far, in order of id."""
 
     def correct(self, image: np.ndarray, ids: np.ndarray) -> None:
         """Go on from this exact mask, which may bring new objects and leave out hidden ones."""
@@ -71,6 +74,9 @@ class Leg:
         self.previous = key.image if key.index >= 0 else None
 
     def follow(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, TrackedFrame]]:
+        return map_ahead(lambda step: (step[0], step[1]()), self.steps(frames), _HELPING_THREADS)
+
+    def steps(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Pending]]:
         """At each yield, the tracker has taken exactly the steps yielded."""
 
         def pairs(previous: np.ndarray | None) -> Iterator[tuple[np.ndarray | None, Frame]]:
@@ -82,7 +88,7 @@ class Leg:
             previous, frame = pair
             return frame, self.tracker.prepare(previous, frame[1])
 
-        for frame, prepared in map_ahead(prepare, pairs(self.previous), _PREPARING_THREADS):
+        for frame, prepared in map_ahead(prepare, pairs(self.previous), _HELPING_THREADS):
             self.previous = frame[1]
             yield frame, self.tracker.step(frame[1], prepared)
 

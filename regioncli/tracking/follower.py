@@ -63,7 +63,9 @@ class Follower:
         seen = [Estimate(view, view.sample(coverage) * np.float32(1 / 255)) for view in (close, wide)]
         looks = [(self._look(rgb, estimate), estimate.probability) for estimate in seen]
         for memory in self.memories:
-            memory.add_keyframe([(memory.descriptor.describe(look), inside) for look, inside in looks], self.time)
+            views = [(memory.descriptor.describe(look), inside) for look, inside in looks]
+            memory.add_keyframe(views, self.time)
+            memory.see(*views[0], close)
         self.last = seen[0]
 
     def sight(self, motion: Motion) -> Sighting | None:
@@ -85,8 +87,9 @@ class Follower:
         self.velocity_xy = np.zeros(2) if self.missed or motion.cut else 0.6 * own_step + 0.3 * self.velocity_xy
         self.size = max(sighting.size, 0.97 * self.size)
         self.last, self.missed = Estimate(sighting.view, sighting.probability), 0
-        if self.time % _REMEMBER_EVERY == 1 and sighting.confidence > _FOUND_CONFIDENCE:
-            for memory, grid in zip(self.memories, sighting.grids, strict=True):
+        for memory, grid in zip(self.memories, sighting.grids, strict=True):
+            memory.see(grid, sighting.probability, sighting.view)
+            if self.time % _REMEMBER_EVERY == 1 and sighting.confidence > _FOUND_CONFIDENCE:
                 memory.add(grid, sighting.probability, self.time)
 
     def _follow(self, motion: Motion) -> Sighting:
@@ -96,7 +99,7 @@ class Follower:
         corners = np.vstack([shifted, guesses.carried_corners(self.last, motion, shifted, self.size)])
         view = self._view(window_around(corners, self._margin(), motion.current.rgb.shape), _VIEW_PIXELS)
         carried, planes = guesses.motion_evidence(self.last, motion, view, shift)
-        return self._weigh(motion.current.rgb, Estimate(view, carried), [*planes, 0.0])
+        return self._weigh(motion.current.rgb, Estimate(view, carried), [*planes, 0.0], shift)
 
     def _search(self, rgb: np.ndarray, anywhere: bool) -> Sighting | None:
         """Weigh the place in the whole frame that looks most like the object, preferring where it was last seen."""
@@ -121,13 +124,15 @@ class Follower:
             return None
         view = self._view(window_around(blob.corners_xy, 1.5 * self._margin(), rgb.shape), _VIEW_PIXELS)
         start = Estimate(view, blob.placed.along(to_frame(view), view.shape))
-        return self._weigh(rgb, start, [*[0.0] * guesses.MOTION_PLANES, 2.0])
+        return self._weigh(rgb, start, [*[0.0] * guesses.MOTION_PLANES, 2.0], None)
 
-    def _weigh(self, rgb: np.ndarray, start: Estimate, motion_planes: list) -> Sighting:
+    def _weigh(self, rgb: np.ndarray, start: Estimate, motion_planes: list, shift_xy: np.ndarray | None) -> Sighting:
         view = start.view
         look = self._look(rgb, start)
         grids = [memory.descriptor.describe(look) for memory in self.memories]
-        remembered = [memory.evidence(grid, view.shape) for memory, grid in zip(self.memories, grids, strict=True)]
+        remembered = []
+        for memory, grid in zip(self.memories, grids, strict=True):
+            remembered += [memory.evidence(grid, view.shape), memory.evidence_by_place(grid, view, shift_xy, self.size)]
         colors, zoom = ColorEvidence(look.rgb, start.probability), float(np.log(max(view.zoom, 0.3)))
         channels = networks.stack(view.shape, *colors.planes(None), zoom, *motion_planes, *remembered)
         return Sighting(view, self.fuse(view, channels), grids)

@@ -9,13 +9,17 @@ import numpy as np
 from regioncli import networks
 from regioncli.density import backbone
 from regioncli.density.ratios import NeighborRatio, sure_places
-from regioncli.geometry import Shape, resize, resize_planes
+from regioncli.geometry import Shape, View, resize, resize_planes
 from regioncli.refining.colors import Contrast
 from regioncli.settings.adaptive import AdaptiveSettings
+from regioncli.tracking.motion import places_in_frame
 
 _MOST_KEYFRAMES = 3
 _MOST_RECENT = 8
+_SAMPLES = 96
+"""Kept of each class from a tracked frame; three times as many from a keyframe, and from the last frame."""
 _POSITION_WEIGHT = 0.9
+_LAST_POSITION_WEIGHT = 1.3
 _TOKENS = 400
 
 
@@ -32,11 +36,14 @@ class Look:
 
 @dataclass(frozen=True)
 class Descriptor:
-    """One kind of evidence: a grid of vectors for a view, a floor for their distances, and samples kept a class."""
+    """One kind of evidence: a grid of vectors for a view, and a floor for their distances.
+
+    With `by_place`, the vectors are also matched against the last frame's, near where each was.
+    """
 
     describe: Callable[[Look], np.ndarray]
     floor: float
-    samples: int
+    by_place: bool = True
 
 
 def _color_and_position(look: Look) -> np.ndarray:
@@ -52,7 +59,7 @@ def _color_and_position(look: Look) -> np.ndarray:
 
 
 def _texture(look: Look) -> np.ndarray:
-    """Sixteen fitted numbers for colour and texture, on every fourth pixel."""
+    """A few fitted numbers for colour and texture, on every fourth pixel."""
     vectors = networks.run("embedding", networks.stack(look.rgb.shape[:2], look.contrast(look.rgb)))
     vectors = vectors / np.sqrt(np.square(vectors).sum(axis=0) + 1e-12)
     return np.ascontiguousarray(vectors.transpose(1, 2, 0))
@@ -60,9 +67,9 @@ def _texture(look: Look) -> np.ndarray:
 
 def descriptors(settings: AdaptiveSettings) -> list[Descriptor]:
     """The kinds of evidence in use, the most telling last."""
-    chosen = [Descriptor(_color_and_position, floor=0.08, samples=96), Descriptor(_texture, floor=0.05, samples=96)]
+    chosen = [Descriptor(_color_and_position, floor=0.08, by_place=False), Descriptor(_texture, floor=0.05)]
     if settings.features == "deep":
-        chosen.append(Descriptor(lambda look: backbone.embed(look.detail, _TOKENS, settings.model), 0.05, 96))
+        chosen.append(Descriptor(lambda look: backbone.embed(look.detail, _TOKENS, settings.model), floor=0.05))
     return chosen
 
 
@@ -74,25 +81,30 @@ class Memory:
         self.keyframes: list[np.ndarray] = []
         self.recent: list[np.ndarray] = []
         self.times: list[int] = []
+        self.last = np.empty(0, np.float32)
         self._ratios: dict[str, NeighborRatio] = {}
 
     def add_keyframe(self, views: Sequence[tuple[np.ndarray, np.ndarray]], time: int) -> None:
         """Remember (grid, probability) of a close and a wide view. What was tracked so far may be wrong, and goes."""
-        count = 3 * self.descriptor.samples
-        samples = np.concatenate([_sample(grid, probability, count) for grid, probability in views], axis=1)
+        samples = np.concatenate([_sample(grid, probability, 3 * _SAMPLES) for grid, probability in views], axis=1)
         self.keyframes = [*self.keyframes[:1], *self.keyframes[1:][2 - _MOST_KEYFRAMES :], samples]
         self.recent, self.times, self._ratios = [], [], {}
         self.add(*views[0], time)
 
     def add(self, grid: np.ndarray, probability: np.ndarray, time: int) -> None:
         """Remember a tracked frame. When full, forget so that the rest lie ever further apart with their age."""
-        self.recent.append(_sample(grid, probability, self.descriptor.samples))
+        self.recent.append(_sample(grid, probability, _SAMPLES))
         self.times.append(time)
         if len(self.times) > _MOST_RECENT:
             ages = np.log(time + 4 - np.array(self.times))
             least_missed = int(np.argmin(np.r_[7 - ages[1], ages[:-2] - ages[2:]]))
             del self.recent[least_missed], self.times[least_missed]
         self._ratios.pop("recent", None)
+
+    def see(self, grid: np.ndarray, probability: np.ndarray, view: View) -> None:
+        """Remember until the next frame, each vector with its place in the frame."""
+        if self.descriptor.by_place:
+            self.last = _sample(_with_places(grid, view), probability, 3 * _SAMPLES)
 
     def log_radii(self, grid: np.ndarray) -> np.ndarray:
         """(keyframes or recent, object or surroundings, height, width): log-distances to the nearest samples."""
@@ -103,15 +115,32 @@ class Memory:
 
     def evidence(self, grid: np.ndarray, shape: Shape) -> np.ndarray:
         """Four planes: the log-ratios against keyframes and recent frames, and how near the object's samples are."""
-        radii = self.log_radii(grid)
-        return resize_planes(np.concatenate([1.5 * (radii[:, 1] - radii[:, 0]), 1.5 * (radii[:, 0] + 0.7)]), shape)
+        return _planes(self.log_radii(grid), shape)
+
+    def evidence_by_place(self, grid: np.ndarray, view: View, shift_xy: np.ndarray | None, size: float) -> np.ndarray:
+        """Two planes like those, against the last frame, given how far the object has moved; else zero."""
+        if shift_xy is None or not self.descriptor.by_place:
+            return np.zeros((2 * self.descriptor.by_place, *view.shape), np.float32)
+        now, before = _with_places(grid, view), self.last.copy()
+        for vectors, origin in ((now, self.last[0, 0, -2:] + shift_xy), (before, self.last[0, 0, -2:])):
+            vectors[..., -2:] = (vectors[..., -2:] - origin) * (_LAST_POSITION_WEIGHT / size)
+        return _planes(NeighborRatio(*before).log_radii(now, self.descriptor.floor)[None], view.shape)
 
     def state(self) -> dict[str, np.ndarray]:
-        return {"keyframes": np.stack(self.keyframes), "recent": np.stack(self.recent), "times": np.array(self.times)}
+        kept = {"keyframes": self.keyframes, "recent": self.recent, "times": self.times, "last": self.last}
+        return {name: np.array(values) for name, values in kept.items()}
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
         self.keyframes, self.recent = list(state["keyframes"]), list(state["recent"])
-        self.times, self._ratios = state["times"].tolist(), {}
+        self.times, self.last, self._ratios = state["times"].tolist(), state["last"], {}
+
+
+def _planes(radii: np.ndarray, shape: Shape) -> np.ndarray:
+    return resize_planes(1.5 * np.concatenate([radii[:, 1] - radii[:, 0], radii[:, 0] + 0.7]), shape)
+
+
+def _with_places(grid: np.ndarray, view: View) -> np.ndarray:
+    return np.dstack([grid, places_in_frame(View(view.window, (grid.shape[0], grid.shape[1])))])
 
 
 def _sample(grid: np.ndarray, probability: np.ndarray, count: int) -> np.ndarray:

@@ -21,6 +21,11 @@ def to_frame(view: View) -> np.ndarray:
     return np.array([[across, 0, left + (across - 1) / 2], [0, down, top + (down - 1) / 2], [0, 0, 1]])
 
 
+def places_in_frame(view: View) -> np.ndarray:
+    """(height, width, 2): the frame's (x, y) of each pixel of a view."""
+    return cv2.transform(_grid(view.shape), to_frame(view)[:2])
+
+
 def whole_view(frame_shape: tuple[int, ...], shape: tuple[int, ...]) -> View:
     return View((slice(0, frame_shape[0]), slice(0, frame_shape[1])), (shape[0], shape[1]))
 
@@ -88,8 +93,7 @@ class Motion:
 
     def steps_back(self, view: View) -> tuple[np.ndarray, np.ndarray]:
         """The frame's coordinates of a view's pixels, and the flow there, each (height, width, 2)."""
-        matrix = to_frame(view)
-        return cv2.transform(_grid(view.shape), matrix[:2]), self.flow.along(matrix, view.shape)
+        return places_in_frame(view), self.flow.along(to_frame(view), view.shape)
 
 
 def measure_motion(previous_rgb: np.ndarray, rgb: np.ndarray, flow_pixels: int = FLOW_PIXELS) -> Motion:
@@ -121,8 +125,10 @@ def _grid(shape: Shape) -> np.ndarray:
 def _dense_flow(grey: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     solver = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     solver.setFinestScale(0)
-    solver.setGradientDescentIterations(8)
-    solver.setVariationalRefinementIterations(1)
+    # The fusion finds the edges itself: a denser or smoother flow takes three times as long and gains nothing.
+    solver.setPatchStride(6)
+    solver.setGradientDescentIterations(6)
+    solver.setVariationalRefinementIterations(0)
     return solver.calc(grey, earlier, None)
 
 

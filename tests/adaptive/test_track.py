@@ -89,7 +89,7 @@ def test_a_restored_tracker_goes_on_exactly_and_its_state_stays_bounded():
     first, second = (AdaptiveTracker(frames[0], truths[0].astype(np.uint8), AdaptiveSettings()) for _ in range(2))
 
     def step(tracker, index):
-        return tracker.step(frames[index], tracker.prepare(frames[index - 1], frames[index])).probability
+        return tracker.step(frames[index], tracker.prepare(frames[index - 1], frames[index]))().probability
 
     for index in range(1, 30):
         step(first, index)

@@ -17,7 +17,7 @@ from tests.tracking.paper_scenes import BLUE, RED, disc, disc_mask, figure, iou,
 
 def found(reference, target, method="knn-kl-g", **options):
     tracker = ContourTracker(reference[0], reference[1].astype(np.uint8), choose(METHODS, method, options))
-    return tracker.step(target[0], None).mask
+    return tracker.step(target[0], None)().mask
 
 
 def samples():

@@ -19,14 +19,14 @@ def steps(tmp_path, monkeypatch):
     """The indices of the frames that trackers have stepped onto."""
     monkeypatch.chdir(tmp_path)
     save_mask("keys/f1.png", 1)
-    taken, follow = [], Leg.follow
+    taken, follow = [], Leg.steps
 
     def counted(leg, frames):
         for frame, result in follow(leg, frames):
             taken.append(frame[0])
             yield frame, result
 
-    monkeypatch.setattr(Leg, "follow", counted)
+    monkeypatch.setattr(Leg, "steps", counted)
     return taken
 
 

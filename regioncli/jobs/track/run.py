@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -20,14 +21,13 @@ from regioncli.jobs.track.progress import Progress
 from regioncli.jobs.track.state import State, load_state, save_state
 from regioncli.jobs.track.task import TrackTask
 from regioncli.reports.tables import Row
-from regioncli.results import TrackedFrame
 from regioncli.tracking.ahead import map_ahead
-from regioncli.tracking.course import Course, Frame, Keyframe, Leg
+from regioncli.tracking.course import Course, Frame, Keyframe, Leg, Pending
 
 _ENCODING_THREADS = 3
 _FRAMES_BETWEEN_STATES = 100
 
-Step = tuple[Frame, TrackedFrame, State | None]
+Step = tuple[Frame, Pending, State | None]
 Made = tuple[list[Row], dict[str, bytes]]
 
 
@@ -123,7 +123,7 @@ class ClipRun:
         signatures = {index: self._signed(index, whole) for index in gap}
         if not all(self._progress.is_current(*pair) for pair in signatures.items()):
             results = self._course.between(before, after, self._usable(gap), self._usable(gap[::-1]))
-            self._write(((frame, result, None) for frame, result in results), signatures)
+            self._write(((frame, partial(replace, result), None) for frame, result in results), signatures)
 
     def _track_onward(self, key: Keyframe, basis: str) -> None:
         """From the last keyframe to the end. Each frame follows from those before it alone, so a clip may grow."""
@@ -145,7 +145,7 @@ class ClipRun:
 
         steps = (
             (frame, result, None if count % _FRAMES_BETWEEN_STATES else snapshot(frame[0]))
-            for count, (frame, result) in enumerate(leg.follow(self._usable(rest)), 1)
+            for count, (frame, result) in enumerate(leg.steps(self._usable(rest)), 1)
         )
         if (last := self._write(steps, {index: signatures[index] for index in rest})) is not None:
             save_state(self._progress.folder, snapshot(last))
@@ -175,7 +175,7 @@ class ClipRun:
 
         def make(step: Step) -> tuple[int, Made | None, State | None]:
             (index, image), result, state = step
-            made = self._products.make(index, image, self._course.publish(image, result)) if index in due else None
+            made = self._products.make(index, image, self._course.publish(image, result())) if index in due else None
             return index, made, state
 
         def record_unusable(before: float) -> None:
