@@ -155,7 +155,7 @@ def _refuse_doubtful_shades(values: np.ndarray, around: _Neighbors, full: int) -
     solid = np.bincount(around.centre[around.flat], minlength=1).max()
     # A class's grey is far commoner than the shades on the ramps beside it.
     usual = np.sort(np.bincount(around.centre, minlength=_MANY))[-6]
-    if solid > max(64, min(around.centre.size / 4, max(around.centre.size / 30, 8 * usual))):
+    if solid > max(64, min(around.centre.size / 4, max(around.centre.size / 30, 5 * usual))):
         raise ambiguous("it has a solid grey area as well as shaded edges, like smoothed or compressed classes")
     doubt = np.abs(values[::4, ::4] / full - 0.5)
     is_grey = np.mean(doubt < 0.15) > 0.3 and around.flat.mean() < 0.2
