@@ -50,5 +50,5 @@ data:
 	touch $@
 
 .venv/deep: .venv/tools
-	$(INSTALL) $(TORCH) --editable '.[deep]'
+	$(INSTALL) $(TORCH) --editable '.[test-deep]'
 	touch $@

@@ -1,10 +1,11 @@
 """The pretrained embedding behind `--features deep`. Nothing heavy is imported until it is loaded."""
 
+import json
 import math
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -12,17 +13,16 @@ import numpy as np
 from regioncli.errors import UsageError
 from regioncli.geometry import resize
 
+if TYPE_CHECKING:
+    from regioncli.density.vit import VisionTransformer
+
 NAME = "facebook/dinov2-small"
-_DIMENSIONS = 384
-PATCH = 14
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 _FILES = ("config.json", "model.safetensors")
 
 
 def check_available(model: str | None) -> Path:
     """The folder that holds the model, downloaded on first use; else one line that says what to do."""
-    if not (find_spec("torch") and find_spec("transformers")):
+    if not all(map(find_spec, ("torch", "safetensors", "huggingface_hub"))):
         raise UsageError("--features deep needs the extra `deep`; in the project's folder run: pip install '.[deep]'")
     if model is not None:
         if not all((Path(model) / name).is_file() for name in _FILES):
@@ -45,48 +45,31 @@ def check_available(model: str | None) -> Path:
 
 
 @lru_cache(maxsize=1)
-def _load(model: str | None) -> Any:
+def load(model: str | None) -> "VisionTransformer":
+    """The network, loaded once a process."""
     folder = check_available(model)
-    import torch
-    from transformers import Dinov2Config, Dinov2Model, logging
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
 
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    from regioncli.density.vit import DIMENSIONS, VisionTransformer
+
     try:
-        described = Dinov2Config.get_config_dict(folder)[0]
-        if (described.get("model_type"), described.get("hidden_size")) != ("dinov2", _DIMENSIONS):
-            raise UsageError(f"{folder} holds another model than {NAME}, which the fusion was fitted on")
-        attention = "sdpa" if torch.cuda.is_available() else "eager"  # on a CPU, eager is quicker for so few tokens
-        network = Dinov2Model.from_pretrained(folder, attn_implementation=attention)
-    except UsageError:
-        raise
-    except Exception as error:  # the parsers of both files have error types of their own
+        described = json.loads((folder / _FILES[0]).read_bytes())
+        if (described["model_type"], described["hidden_size"]) == ("dinov2", DIMENSIONS):
+            return VisionTransformer(load_file(folder / _FILES[1]))
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise UsageError(
             f"{folder} does not hold a whole copy of {NAME} ({type(error).__name__}); fetch it again"
         ) from error
-    if torch.cuda.is_available():
-        return network.to("cuda", torch.float16)
-    return network.to(torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32)
+    raise UsageError(f"{folder} holds another model than {NAME}, which the fusion was fitted on")
 
 
 def embed(rgb: np.ndarray, tokens: int, model: str | None) -> np.ndarray:
     """Describe 8-bit RGB by a grid of about `tokens` unit vectors: (rows, columns, 384) float32."""
-    _load(model)
+    network = load(model)
     import torch
 
     zoom = math.sqrt(tokens / (rgb.shape[0] * rgb.shape[1]))
-    height, width = (PATCH * max(3, round(side * zoom)) for side in rgb.shape[:2])
+    height, width = (network.patch * max(3, round(side * zoom)) for side in rgb.shape[:2])
     torch.set_num_threads(cv2.getNumThreads())
-    return embed_batch(torch.tensor(np.ascontiguousarray(resize(rgb, (height, width)))[None]), model)[0].cpu().numpy()
-
-
-def embed_batch(images: Any, model: str | None) -> Any:
-    """The same for a tensor of (images, height, width, 3) from 0 to 255, with sides that `PATCH` divides."""
-    network = _load(model)
-    import torch
-
-    with torch.no_grad():
-        pixels = images.to(network.device, torch.float32)
-        pixels = ((pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_DEVIATION)).permute(0, 3, 1, 2)
-        vectors = network(pixels.to(network.dtype)).last_hidden_state[:, 1:].float()
-    return torch.nn.functional.normalize(vectors, dim=2).unflatten(1, (images.shape[1] // PATCH, -1))
+    return network(torch.from_numpy(resize(rgb, (height, width)).copy()[None]))[0].cpu().numpy()

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from regioncli.density.exponential import exp_in_place
 from regioncli.mask_kinds import distinct
 from regioncli.settings.refine import KdeSettings
 
@@ -20,7 +21,6 @@ GAUSSIAN_REACH = 6  # bandwidths; the kernel has 1.5e-8 of its mass beyond
 
 _VOTERS_AT_ONCE = 384  # keeps a tile's weights in the processor's cache
 _FEW_LABELS = 12
-_LOWEST_EXPONENT = -60.0  # as good as zero, and clear of the slow arithmetic of underflow
 _SHARPEST_BANDWIDTH = 0.01  # on whole numbers, every narrower kernel gives the same weights
 _SUMMING_ERROR = 2e-5  # of cv2.exp and of float32 sums
 
@@ -126,19 +126,26 @@ class JointDensity:
         weights *= self.votes[window]
         return weights
 
-    def tile_weights(self, top: int, left: int, voters: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield some of `voters`, which index a tile's flattened window, and their (voters, pixels) weights in it."""
+    def color_form(self, top: int, left: int) -> np.ndarray:
+        """What `tile_weights` needs of a tile's own colours."""
         colors = self.planes[:, *self.square(top, left, TILE)].reshape(len(self.planes), -1)
-        color_form = self.color.exponents(_lift(colors, 128, self.dtype))
+        return self.color.exponents(_lift(colors, 128, self.dtype))
+
+    def tile_weights(
+        self, top: int, left: int, color_form: np.ndarray, voters: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield some of `voters`, which index a tile's flattened window, and their (voters, pixels) weights in it."""
         in_image = self._offsets.take(voters) + (top * self.votes.shape[1] + left)
         colors = _lift(self.planes.reshape(len(self.planes), -1).take(in_image, axis=1), 128, self.dtype).T
         positions = self._positions.take(voters, axis=1).T
-        combine = np.minimum if self.space.uniform or self.color.uniform else np.add
+        combine = cv2.min if self.space.uniform or self.color.uniform else cv2.add
         for start in range(0, len(voters), _VOTERS_AT_ONCE):
             some = slice(start, start + _VOTERS_AT_ONCE)
             weights = colors[some] @ color_form
-            combine(weights, positions[some] @ self._space_form, out=weights)
-            yield some, cv2.exp(weights.clip(_LOWEST_EXPONENT, 0, out=weights), weights)
+            combine(weights, positions[some] @ self._space_form, weights)
+            if self.space.uniform and self.color.uniform:
+                cv2.min(weights, 0.0, weights)
+            yield some, exp_in_place(weights)
 
 
 class Tally:
@@ -146,6 +153,7 @@ class Tally:
 
     def __init__(self, density: JointDensity, top: int, left: int, dtype: np.dtype) -> None:
         self._density, self._top, self._left = density, top, left
+        self._color_form = density.color_form(top, left)
         self.labels = np.empty(0, dtype)
         self._voters = np.empty(0, np.intp)
         # The last row sums every weight that was ever added or moved: rounding errors grow with it.
@@ -175,7 +183,7 @@ class Tally:
         for marked, sign in marks:
             ballots[marked, each] = sign
             self._voters += sign * np.bincount(marked, minlength=len(self._voters))
-        for some, weights in self._density.tile_weights(self._top, self._left, voters):
+        for some, weights in self._density.tile_weights(self._top, self._left, self._color_form, voters):
             # Voters come row by row, so a batch of them names few of the labels.
             named = ballots[:, some].any(axis=1) if len(ballots) > _FEW_LABELS else slice(None)
             self._sums[named] += ballots[named, some].astype(weights.dtype) @ weights

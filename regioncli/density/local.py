@@ -9,6 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from regioncli.density.exponential import exp_in_place
+
 TILE = 4
 _SAMPLES = 640
 _KMEANS_ROUNDS = 3
@@ -30,7 +32,7 @@ class LocalDensity:
         points = self._tiled(np.concatenate([values, np.square(values).sum(axis=0)[None], np.ones_like(values[:1])]))
         weights = np.vstack([2 * typical.T, np.full(centres, -1), -np.square(typical).sum(axis=1)]) / (2 * variance)
         shares = points.transpose(0, 2, 1).reshape(-1, len(weights)) @ weights.astype(np.float32)
-        np.exp(np.maximum(shares, -40, out=shares), out=shares)
+        exp_in_place(shares, lowest=-40)
         shares /= shares @ np.ones((centres, 1), np.float32)
         self.shares = shares.reshape(-1, TILE * TILE, centres)
 

@@ -7,8 +7,9 @@ import math
 
 import numpy as np
 
+from regioncli.density.exponential import exp_in_place
+
 _BLOCK_PAIRS = 1 << 18
-_NEGLIGIBLE = -60.0  # below this, exp is slow in float32 and adds nothing
 
 
 def log_density(
@@ -25,7 +26,7 @@ def log_density(
         exponents += offsets
         largest = exponents.max(axis=1, keepdims=True)
         exponents -= largest
-        np.exp(np.maximum(exponents, _NEGLIGIBLE, out=exponents), out=exponents)
+        exp_in_place(exponents)
         sums.append(np.log(exponents.sum(axis=1)) + largest[:, 0] - 0.5 * np.square(block).sum(axis=1))
     return np.concatenate(sums) - math.log(count) - dimensions * math.log(bandwidth * math.sqrt(2 * math.pi))
 

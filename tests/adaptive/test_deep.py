@@ -17,7 +17,7 @@ from tests.adaptive.scenes import iou
 from tests.adaptive.test_refine import sample
 
 SAMPLES = Path(__file__).parents[2] / "sample_data"
-needs_extra = pytest.mark.skipif(not (find_spec("torch") and find_spec("transformers")), reason="needs the extra deep")
+needs_extra = pytest.mark.skipif(not find_spec("torch"), reason="needs the extra deep")
 
 
 def test_without_the_extra_one_line_says_what_to_install(monkeypatch):
@@ -52,6 +52,21 @@ def test_a_folder_without_the_whole_model_is_refused(tmp_path, config):
         (tmp_path / "model.safetensors").write_bytes(b"cut")
     with pytest.raises(UsageError, match="dinov2-small"):
         refine(*sample("horse")[:2], features="deep", model=str(tmp_path))
+
+
+@needs_extra
+def test_the_embedding_is_that_of_the_model_as_its_makers_run_it(monkeypatch):
+    import torch
+
+    transformers = pytest.importorskip("transformers")
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    monkeypatch.setattr(backbone, "load", backbone.load.__wrapped__)
+    image = sample("horse")[0][: 9 * 14, : 12 * 14]
+    pixels = (torch.tensor(image) / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
+    model = transformers.Dinov2Model.from_pretrained(backbone.check_available(None))
+    expected = model(pixels.permute(2, 0, 1)[None]).last_hidden_state[0, 1:].detach()
+    found = torch.from_numpy(backbone.embed(image, 9 * 12, None)).flatten(0, 1)
+    assert torch.cosine_similarity(found, expected).min() > 0.999
 
 
 @needs_extra
