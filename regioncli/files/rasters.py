@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, PngImagePlugin, UnidentifiedImageError
 
 from regioncli.errors import InputError
 from regioncli.files.names import StrPath
@@ -23,6 +23,7 @@ _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP")
 _TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 Image.MAX_IMAGE_PIXELS = None  # check_size applies the limit
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # editors leave megabytes of history in a file
 # The decoders' remarks on odd metadata would break a good run's silence.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 for _decoder in ("PIL", "imagecodecs", "tifffile"):

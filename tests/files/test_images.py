@@ -4,7 +4,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from benchmarks.small_inputs import disc_image, encoded, oversized_png, save
 from regioncli.errors import InputError
@@ -102,3 +102,10 @@ def test_a_pickle_is_never_loaded(tmp_path):
     np.save(tmp_path / "a.npy", np.array([[{}]]))
     with pytest.raises(InputError, match="objects"):
         read_image(tmp_path / "a.npy")
+
+
+def test_megabytes_of_an_editors_notes_do_no_harm(tmp_path):
+    notes = PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", "x" * 3_000_000, zip=True)
+    Image.fromarray(disc_image()).save(tmp_path / "a.png", pnginfo=notes)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png").pixels, disc_image())
