@@ -12,6 +12,8 @@ Window = tuple[slice, slice]
 def resize(array: np.ndarray, shape: Shape) -> np.ndarray:
     """Scale to (height, width): by area when shrinking, linearly when growing."""
     height, width = shape
+    if array.ndim == 3 and array.shape[2] > 4:  # more than OpenCV takes at once
+        return np.dstack(list(resize_planes(np.moveaxis(array, 2, 0), shape)))
     # Halving is several times quicker than one large reduction by area, and as smooth.
     while array.shape[0] >= 2 * height and array.shape[1] >= 2 * width:
         array = cv2.resize(array, (array.shape[1] // 2, array.shape[0] // 2))

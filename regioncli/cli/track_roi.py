@@ -26,6 +26,7 @@ class _Start(click.Path):
         return value if value in STARTS else super().convert(value, param, ctx)
 
 
+_FAST_OPTION = {"fast": (bool, "Trade a little accuracy for speed.")}
 _CONTOUR_OPTIONS = {
     "neighbors": (str, "The k of the nearest-neighbour estimates: a number, or sqrt."),
     "area_weight": (float, "The paper's lambda, which favours a larger region; keep it under 6 divided by the area."),
@@ -60,7 +61,7 @@ _CONTOUR_OPTIONS = {
 @options.method_options(
     METHODS,
     "adaptive needs no setting; knn-kl-g and knn-kl are the paper's, with and without position; parzen its baseline.",
-    {**options.ADAPTIVE_OPTIONS, **_CONTOUR_OPTIONS},
+    {**options.ADAPTIVE_OPTIONS, **_FAST_OPTION, **_CONTOUR_OPTIONS},
 )
 @options.batch_options
 def track_roi(

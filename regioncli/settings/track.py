@@ -13,6 +13,13 @@ STARTS = ("previous", "reference", "circle")
 
 
 @dataclass(frozen=True)
+class FollowingSettings(AdaptiveSettings):
+    """The adaptive tracker. `fast` works on a coarser scale."""
+
+    fast: bool = False
+
+
+@dataclass(frozen=True)
 class ContourSettings:
     """What the second paper's methods share.
 
@@ -73,7 +80,7 @@ class ParzenSettings(GeometrySettings):
 
 
 METHODS: dict[str, type] = {
-    "adaptive": AdaptiveSettings,
+    "adaptive": FollowingSettings,
     "knn-kl-g": KnnGeometrySettings,
     "knn-kl": KnnSettings,
     "parzen": ParzenSettings,

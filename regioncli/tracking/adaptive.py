@@ -8,20 +8,23 @@ import cv2
 import numpy as np
 
 from regioncli.bands import as_bands
+from regioncli.errors import InputError
 from regioncli.mask_kinds import distinct
 from regioncli.refining.classes import settle_claims
 from regioncli.refining.colors import RgbReading
 from regioncli.refining.edges import sharpen, to_bytes
 from regioncli.results import ObjectState, Patch, TrackedFrame
-from regioncli.settings.adaptive import AdaptiveSettings
+from regioncli.settings.track import FollowingSettings
 from regioncli.tracking.follower import Follower, Sighting, part_of, yield_to_rivals
-from regioncli.tracking.motion import Motion, measure_motion
+from regioncli.tracking.motion import LONGEST_SIDE, Motion, measure_motion
 
 
 class AdaptiveTracker:
     """Follows the `Tracker` protocol. `ids` is an integer map of the reference, with 0 for the background."""
 
-    def __init__(self, reference: np.ndarray, ids: np.ndarray, settings: AdaptiveSettings) -> None:
+    def __init__(self, reference: np.ndarray, ids: np.ndarray, settings: FollowingSettings) -> None:
+        if max(ids.shape) > LONGEST_SIDE:
+            raise InputError(f"the frames have a side of {max(ids.shape)} pixels; crop it to {LONGEST_SIDE}")
         self.to_rgb = RgbReading.fit(as_bands(reference), ids != 0)
         self.reference, self.dtype, self.settings = reference, ids.dtype, settings
         self.followers: dict[int, Follower] = {}

@@ -11,8 +11,7 @@ from regioncli.bands import as_bands, to_levels, value_range
 from regioncli.errors import InputError
 from regioncli.geometry import resize
 from regioncli.results import ObjectState, TrackedFrame
-from regioncli.settings.adaptive import AdaptiveSettings
-from regioncli.settings.track import ContourSettings
+from regioncli.settings.track import ContourSettings, FollowingSettings
 from regioncli.tracking.ahead import map_ahead
 from regioncli.tracking.blend import blend
 from regioncli.tracking.divergence import Appearance
@@ -59,9 +58,9 @@ class Keyframe:
 class Leg:
     """One tracker, going one way from a keyframe. `previous` is the frame that it saw last."""
 
-    def __init__(self, key: Keyframe, settings: AdaptiveSettings | ContourSettings) -> None:
+    def __init__(self, key: Keyframe, settings: FollowingSettings | ContourSettings) -> None:
         self.tracker: Tracker
-        if isinstance(settings, AdaptiveSettings):
+        if isinstance(settings, FollowingSettings):
             from regioncli.tracking.adaptive import AdaptiveTracker
 
             self.tracker = AdaptiveTracker(*key.lessons[0], settings)
@@ -99,7 +98,7 @@ class Course:
     Trackers see frames as `levels` gives them, and objects numbered from 1; `publish` gives back the users' ids.
     """
 
-    def __init__(self, sample: np.ndarray, settings: AdaptiveSettings | ContourSettings) -> None:
+    def __init__(self, sample: np.ndarray, settings: FollowingSettings | ContourSettings) -> None:
         sample = as_bands(sample)
         self.settings = settings
         self.shape = (sample.shape[0], sample.shape[1])

@@ -14,13 +14,13 @@ from regioncli.refining.colors import Contrast
 from regioncli.refining.edges import to_bytes
 from regioncli.refining.outline import ColorEvidence
 from regioncli.refining.scales import MULTIPLE
-from regioncli.settings.adaptive import AdaptiveSettings
+from regioncli.settings.track import FollowingSettings
 from regioncli.tracking import guesses
 from regioncli.tracking.guesses import Estimate, centre_of, window_around
 from regioncli.tracking.memory import Look, Memory, descriptors
 from regioncli.tracking.motion import Motion, to_frame
 
-OBJECT_SIZE = 76
+_OBJECT_SIZE, _FAST_OBJECT_SIZE = 76, 54
 """The square root of the object's area on the working scale."""
 _MOST_ZOOM = 2.0
 _VIEW_PIXELS = 56_000
@@ -44,8 +44,9 @@ class Sighting(Estimate):
 class Follower:
     """`last` is where the object was last seen, `missed` frames ago; `size` follows it, but falls only slowly."""
 
-    def __init__(self, rgb: np.ndarray, mask: np.ndarray, settings: AdaptiveSettings) -> None:
+    def __init__(self, rgb: np.ndarray, mask: np.ndarray, settings: FollowingSettings) -> None:
         self.network, self.time = "tracker-deep" if settings.features == "deep" else "tracker", 0
+        self.working_size = _FAST_OBJECT_SIZE if settings.fast else _OBJECT_SIZE
         self.memories = [Memory(descriptor) for descriptor in descriptors(settings)]
         margin = round(_MARGIN * np.sqrt(np.count_nonzero(mask))) + 8
         self.contrast = Contrast.fit(resize(rgb[widen(bounds(mask), margin, mask.shape)], (96, 96)))
@@ -70,10 +71,12 @@ class Follower:
 
     def sight(self, motion: Motion) -> Sighting | None:
         """Find the object in the new frame, without changing anything here."""
-        followed = None if self.missed or motion.cut else self._follow(motion)
-        if followed and followed.size:
-            return followed
-        found = self._search(motion.current.rgb, anywhere=motion.cut)
+        if not (self.missed or motion.cut):
+            followed = self._weigh(motion, *self._follow(motion))
+            if followed.size:
+                return followed
+        start = self._search(motion.current.rgb, anywhere=motion.cut)
+        found = self._weigh(motion, start, None) if start else None
         return found if found and found.confidence > _FOUND_CONFIDENCE else None
 
     def accept(self, sighting: Sighting | None, motion: Motion) -> None:
@@ -92,17 +95,17 @@ class Follower:
             if self.time % _REMEMBER_EVERY == 1 and sighting.confidence > _FOUND_CONFIDENCE:
                 memory.add(grid, sighting.probability, self.time)
 
-    def _follow(self, motion: Motion) -> Sighting:
+    def _follow(self, motion: Motion) -> tuple[Estimate, np.ndarray]:
+        """The object as the flow carries it, and its (x, y) shift as a whole."""
         expected = guesses.drift_of_scenery(motion, self.last.centre_xy) + self.velocity_xy
         shift = guesses.best_shift(self.last, motion, self.size, expected)
         shifted = self.last.corners_xy + shift
         corners = np.vstack([shifted, guesses.carried_corners(self.last, motion, shifted, self.size)])
         view = self._view(window_around(corners, self._margin(), motion.current.rgb.shape), _VIEW_PIXELS)
-        carried, planes = guesses.motion_evidence(self.last, motion, view, shift)
-        return self._weigh(motion.current.rgb, Estimate(view, carried), [*planes, 0.0], shift)
+        return guesses.carried(self.last, motion, view), shift
 
-    def _search(self, rgb: np.ndarray, anywhere: bool) -> Sighting | None:
-        """Weigh the place in the whole frame that looks most like the object, preferring where it was last seen."""
+    def _search(self, rgb: np.ndarray, anywhere: bool) -> Estimate | None:
+        """The place in the whole frame that looks most like the object, preferring where it was last seen."""
         whole = self._view((slice(0, rgb.shape[0]), slice(0, rgb.shape[1])), _SEARCH_PIXELS)
         memory = self.memories[-1]
         radii = memory.log_radii(
@@ -123,19 +126,20 @@ class Follower:
         if not blob.size:
             return None
         view = self._view(window_around(blob.corners_xy, 1.5 * self._margin(), rgb.shape), _VIEW_PIXELS)
-        start = Estimate(view, blob.placed.along(to_frame(view), view.shape))
-        return self._weigh(rgb, start, [*[0.0] * guesses.MOTION_PLANES, 2.0], None)
+        return Estimate(view, blob.placed.along(to_frame(view), view.shape))
 
-    def _weigh(self, rgb: np.ndarray, start: Estimate, motion_planes: list, shift_xy: np.ndarray | None) -> Sighting:
-        view = start.view
-        look = self._look(rgb, start)
+    def _weigh(self, motion: Motion, start: Estimate, shift_xy: np.ndarray | None) -> Sighting:
+        """Fuse all the evidence in the view of `start`. With no shift, that came from a search."""
+        view, look = start.view, self._look(motion.current.rgb, start)
+        planes = [*ColorEvidence(look.rgb, start.probability).planes(None), float(np.log(max(view.zoom, 0.3)))]
+        if shift_xy is None:
+            planes += [*[0.0] * guesses.MOTION_PLANES, 2.0]
+        else:
+            planes += [*guesses.motion_evidence(self.last, motion, start, shift_xy), 0.0]
         grids = [memory.descriptor.describe(look) for memory in self.memories]
-        remembered = []
         for memory, grid in zip(self.memories, grids, strict=True):
-            remembered += [memory.evidence(grid, view.shape), memory.evidence_by_place(grid, view, shift_xy, self.size)]
-        colors, zoom = ColorEvidence(look.rgb, start.probability), float(np.log(max(view.zoom, 0.3)))
-        channels = networks.stack(view.shape, *colors.planes(None), zoom, *motion_planes, *remembered)
-        return Sighting(view, self.fuse(view, channels), grids)
+            planes += [memory.evidence(grid, view.shape), memory.evidence_by_place(grid, view, shift_xy, self.size)]
+        return Sighting(view, self.fuse(view, networks.stack(view.shape, *planes)), grids)
 
     def fuse(self, view: View, channels: np.ndarray) -> np.ndarray:
         """Fitting overrides this, to record what the network is shown in each view."""
@@ -150,7 +154,7 @@ class Follower:
 
     def _view(self, window: Window, most_pixels: int) -> View:
         affordable = np.sqrt(most_pixels / np.prod(shape_of(window)))
-        return View.scaled(window, min(OBJECT_SIZE / self.size, _MOST_ZOOM, affordable), MULTIPLE)
+        return View.scaled(window, min(self.working_size / self.size, _MOST_ZOOM, affordable), MULTIPLE)
 
     def state(self) -> dict[str, np.ndarray]:
         rows, columns = self.last.view.window

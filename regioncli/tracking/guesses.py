@@ -104,18 +104,23 @@ def carried_corners(last: Estimate, motion: Motion, around_xy: np.ndarray, size:
     """The corners of the object as the flow carries it, looked for about the given corners."""
     window = window_around(around_xy, size, motion.current.rgb.shape)
     view = View.scaled(window, min(24 / size, 160 / max(shape_of(window))), 1)
-    carried = Estimate(view, last.placed.at(np.add(*motion.steps_back(view))))
-    return carried.corners_xy if carried.size else around_xy
+    found = carried(last, motion, view)
+    return found.corners_xy if found.size else around_xy
 
 
-def motion_evidence(last: Estimate, motion: Motion, view: View, shift_xy: np.ndarray) -> tuple[np.ndarray, list]:
-    """The last probability carried along the flow, and `MOTION_PLANES` more planes.
+def carried(last: Estimate, motion: Motion, view: View) -> Estimate:
+    """The last probability, carried along the flow."""
+    return Estimate(view, last.placed.at(np.add(*motion.steps_back(view))))
+
+
+def motion_evidence(last: Estimate, motion: Motion, by_flow: Estimate, shift_xy: np.ndarray) -> list:
+    """`MOTION_PLANES` planes for the view of `by_flow`, which is `last` as the flow carries it.
 
     They are what the two other motions (the scenery's, the object's shift) would carry, how well each of the three
     explains a pixel, and the flow as a feature: its local densities, its edges, and its distance from the other two.
     """
+    view = by_flow.view
     matrix, mask = to_frame(view), last.placed
-    carried = mask.at(np.add(*motion.steps_back(view)))
     rigid = motion.camera, translation(-shift_xy)
     others = [4 * mask.along(step @ matrix, view.shape) - 2 for step in rigid]
 
@@ -125,7 +130,7 @@ def motion_evidence(last: Estimate, motion: Motion, view: View, shift_xy: np.nda
     matches = [before.at(places + flow), *(before.along(step @ matrix, half.shape) for step in rigid)]
     errors = [cv2.cvtColor(cv2.absdiff(now, match), cv2.COLOR_RGB2GRAY).astype(np.float32) for match in matches]
     own = (places + flow - cv2.perspectiveTransform(places, motion.camera)).transpose(2, 0, 1) * np.float32(view.zoom)
-    inside = resize(carried, half.shape)
+    inside = resize(by_flow.probability, half.shape)
     from_object = own - (own * inside).sum(axis=(1, 2), keepdims=True) / (inside.sum() + 1e-3)
     edges = sum(np.abs(cv2.Sobel(plane, -1, *order)) for plane in own for order in ((1, 0), (0, 1)))
     ratios = LocalDensity(own, np.ones(half.shape, bool), centres=10, finest=0.25).log_ratios(
@@ -133,4 +138,4 @@ def motion_evidence(last: Estimate, motion: Motion, view: View, shift_xy: np.nda
     )
     sizes = np.stack([*errors, 4 * np.hypot(*own), 4 * np.hypot(*from_object), 2 * edges])
     planes = resize_planes(np.concatenate([np.log(sizes + 1) - 1.5, 0.6 * ratios]), view.shape)
-    return carried, [*others, planes, 4 * motion.unexplained]
+    return [*others, planes, 4 * motion.unexplained]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _GOLDEN = (5**0.5 - 1) / 2
+_MOST_BANDS = 32  # more are averaged with their neighbours, since pykdtree takes at most 127 dimensions
 _RGB_TO_YUV = np.array([[0.299, -0.147, 0.615], [0.587, -0.289, -0.515], [0.114, 0.436, -0.100]])
 
 
@@ -38,6 +39,9 @@ class JointSpace:
         columns, rows = pixels.T
         phases = rows * 0.7548776662 + columns * 0.5698402910 + dither
         colours = image[rows, columns] + (phases[:, None] * np.sqrt(np.arange(image.shape[2]) * 3 + 2)) % 1
+        if image.shape[2] > _MOST_BANDS:
+            groups = np.array_split(colours, _MOST_BANDS, axis=1)
+            colours = np.column_stack([group.mean(axis=1) for group in groups])
         if self.color_space == "yuv" and image.shape[2] == 3:
             colours = colours @ _RGB_TO_YUV
         parts = [colours, (pixels - origin) * self.levels_per_pixel] if self.levels_per_pixel else [colours]

@@ -8,6 +8,7 @@ import numpy as np
 
 from regioncli.geometry import Shape, View, resize, shape_of
 
+LONGEST_SIDE = 32_766  # OpenCV warps nothing longer
 FLOW_PIXELS = 100_000
 _LEAST_FLOW_SIDE = 48  # DIS crashes the process on a side under 32
 _CUT_ERROR = 11.0
@@ -134,8 +135,7 @@ def _dense_flow(grey: np.ndarray, earlier: np.ndarray) -> np.ndarray:
 
 def _dominant_motion(sources: np.ndarray) -> np.ndarray:
     """The homography that most of the flow follows, or no motion if that would fold the frame."""
-    step = max(sources.shape[0] // 16, 1)
-    sparse = np.s_[step // 2 :: step, step // 2 :: step]
+    sparse = tuple(slice(side // 40, None, side // 20) for side in sources.shape[:2])
     places = _grid((sources.shape[0], sources.shape[1]))[sparse].reshape(-1, 2)
     found, _ = cv2.findHomography(places, sources[sparse].reshape(-1, 2), cv2.RANSAC, 1.0, maxIters=60)
     if found is None or np.abs(found[2, :2]) @ sources.shape[1::-1] > 0.3 or np.linalg.det(found) < 0.3:

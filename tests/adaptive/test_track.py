@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from regioncli import track_roi
-from regioncli.settings.adaptive import AdaptiveSettings
+from regioncli.errors import InputError
+from regioncli.settings.track import FollowingSettings
 from regioncli.tracking.adaptive import AdaptiveTracker
 from tests.adaptive.scenes import BLUE, GREY, RED, disc, iou, painted
 
@@ -75,7 +76,7 @@ def test_large_frames_get_edges_at_full_resolution():
     assert (result.mask != truths[-1]).sum() < 0.3 * 2 * np.pi * 400
 
 
-@pytest.mark.parametrize("shape", [(24, 24), (1, 1), (3, 200), (200, 2)])
+@pytest.mark.parametrize("shape", [(24, 24), (1, 1), (3, 200), (200, 2), (3000, 20)])
 @pytest.mark.parametrize("side", [1, 2, 500])
 def test_tiny_frames_and_masks_give_finite_results(shape, side):
     mask = np.zeros(shape, bool)
@@ -84,9 +85,31 @@ def test_tiny_frames_and_masks_give_finite_results(shape, side):
     assert len(results) == 4 and all(0 <= result.objects[0].confidence <= 1 for result in results)
 
 
+def test_frames_too_long_to_warp_are_refused():
+    mask = np.ones((2, 40_000), bool)
+    with pytest.raises(InputError, match="40000 pixels; crop"):
+        list(track_roi([mask] * 2, mask))
+
+
+@pytest.mark.parametrize("method", ["adaptive", "knn-kl-g"])
+@pytest.mark.parametrize("bands", [5, 200])
+def test_any_number_of_bands_is_tracked_from_a_larger_reference(bands, method):
+    frames, truths = clip([60, 63, 66])
+    frames = [frame.take(np.arange(bands) * 3 // bands, axis=2) for frame in frames]
+    reference, mask = (array.repeat(3, axis=0).repeat(3, axis=1) for array in (frames[0], truths[0]))
+    assert iou(truths[-1], list(track_roi(frames, mask, reference=reference, method=method))[-1].mask) > 0.8
+
+
+def test_fast_follows_too():
+    truths = [disc((200, 300), column, 100, 60) for column in range(100, 140, 8)]
+    frames = [painted((truth, RED), seed=seed) for seed, truth in enumerate(truths)]
+    fast, usual = (list(track_roi(frames, truths[0], fast=fast))[-1] for fast in (True, False))
+    assert iou(truths[-1], fast.mask) > 0.97 and (fast.probability != usual.probability).any()
+
+
 def test_a_restored_tracker_goes_on_exactly_and_its_state_stays_bounded():
     frames, truths = clip([40 + abs(20 - step) * 3 for step in range(44)])
-    first, second = (AdaptiveTracker(frames[0], truths[0].astype(np.uint8), AdaptiveSettings()) for _ in range(2))
+    first, second = (AdaptiveTracker(frames[0], truths[0].astype(np.uint8), FollowingSettings()) for _ in range(2))
 
     def step(tracker, index):
         return tracker.step(frames[index], tracker.prepare(frames[index - 1], frames[index]))().probability

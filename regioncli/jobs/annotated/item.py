@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from regioncli.bands import to_levels
@@ -20,6 +19,7 @@ from regioncli.files.images import Picture, read_image, turn_back
 from regioncli.files.masks import proportional
 from regioncli.files.png import encode_png
 from regioncli.files.rasters import check_size, naming
+from regioncli.geometry import resize
 from regioncli.jobs.annotated.truth import score_object, true_patches
 from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.pictures import picture_files, preview_keys
@@ -193,5 +193,4 @@ def _fitted(image: Picture, size: Size | None, stretch: bool) -> Picture:
                 "check that they belong together, or give --stretch-mask"
             )
         check_size(*size, size[0] * size[1] * pixels[0, 0].size)
-    bands = [cv2.resize(band, size[::-1], interpolation=cv2.INTER_AREA) for band in cv2.split(to_levels(pixels))]
-    return Picture(np.dstack(bands), image.path)
+    return Picture(resize(to_levels(pixels), size), image.path)
