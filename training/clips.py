@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from regioncli.geometry import resize, widen
+from regioncli.geometry import View, resize, widen
 from training.chance import as_jpeg, between, blur, color_change, composite, field, pick, with_noise
 from training.data import Labelled
 from training.scenes import cut_out, drawn_shape, surface
@@ -41,6 +41,7 @@ class Layer:
     bend: Wander
     shade: Wander
     zoom: float = 1
+    shadow: np.ndarray | None = None
 
     def coordinates(self, time: float, camera: np.ndarray, shape: tuple[int, ...]) -> tuple[tuple, list] | None:
         """The window that the layer covers, and for each pixel of it the place in the picture."""
@@ -75,6 +76,8 @@ class Layer:
         smear = np.abs(self.travel(time + 0.2) - self.travel(time - 0.2)).astype(int) | 1
         if smear.max() > 1:
             picture, alpha = cv2.blur(picture, smear.tolist()), cv2.blur(alpha, smear.tolist())
+        if self.shadow is not None:
+            frame[window] = frame[window] * (1 - cv2.remap(self.shadow, *places, cv2.INTER_LINEAR))[..., None]
         frame[window] = composite(frame[window], picture, alpha)
         truth[window] = np.where(alpha > 0.5, is_object, truth[window])
 
@@ -85,6 +88,9 @@ def _sprite(rng: Generator, source: Labelled, size: float, centre: np.ndarray, s
     shape = max(4, round(alpha.shape[0] * zoom)), max(4, round(alpha.shape[1] * zoom))
     step = 1 if rng.random() < 0.5 else -1
     picture, alpha = (np.ascontiguousarray(resize(array, shape)[:, ::step]) for array in (picture, alpha))
+    shadow = None
+    if not rigid and rng.random() < 0.35:
+        picture, alpha, shadow = _with_shadow(rng, picture, alpha)
     suppleness = size * (0.002 if rigid else between(rng, 0.02, 0.14))
     return Layer(
         picture,
@@ -94,12 +100,28 @@ def _sprite(rng: Generator, source: Labelled, size: float, centre: np.ndarray, s
         pose=Wander(rng, (3,), between(rng, 0.003, 0.045), between(rng, 0.1, 0.6)),
         bend=Wander(rng, (2, 7, 7), suppleness * between(rng, 0.1, 0.4), suppleness),
         shade=Wander(rng, (4,), between(rng, 0.003, 0.04), between(rng, 0.04, 0.3)),
+        shadow=shadow,
     )
 
 
+def _with_shadow(rng: Generator, picture: np.ndarray, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Make room at the feet for the shadow, which moves with the object and is no part of it."""
+    height, width = alpha.shape
+    room = (0, height // 3), (width // 4, width // 4)
+    picture, alpha = np.pad(picture, (*room, (0, 0)), "edge"), np.pad(alpha, room)
+    lean, length = rng.normal(0, 0.3), rng.choice([-1, 1]) * between(rng, 0.08, 0.4)
+    cast = np.array([[1, lean, -lean * height], [0, length, height * (rng.uniform(0.94, 1.04) - length)]])
+    shadow = blur(cv2.warpAffine(alpha, cast, alpha.shape[::-1]), between(rng, 0.5, 3))
+    return picture, alpha, shadow * rng.uniform(0.3, 0.85)
+
+
 def _foliage(rng: Generator, photographs: list[Labelled]) -> Labelled:
-    """Something to pass in front: bars, or leaves with gaps."""
+    """Something to pass in front: smoke too thin to hide anything, bars, or leaves with gaps."""
     shape = 200, 200
+    if rng.random() < 0.2:
+        fading = np.sqrt(np.outer(*[np.hanning(200).astype(np.float32)] * 2))
+        thickness = ((1 + 0.4 * field(rng, shape, 40)) * fading).clip(0, 0.49)
+        return np.full((*shape, 3), rng.integers(150, 240), np.uint8), thickness
     if rng.random() < 0.5:
         alpha = np.zeros(shape, np.float32)
         for column in rng.integers(30, 170, rng.integers(1, 4)).tolist():
@@ -125,7 +147,7 @@ def _passers_by(rng: Generator, photographs: list[Labelled], like: int, size: fl
     return layers
 
 
-def animated(rng: Generator, photographs: list[Labelled]) -> Clip:
+def animated(rng: Generator, photographs: list[Labelled], smallest: float = 18) -> Clip:
     """A photograph's own object under a moving camera, a cut-out crossing another photograph, or a drawn shape."""
     index = int(rng.integers(len(photographs)))
     kind = pick(rng, {"own": 35, "cut-out": 53, "drawn": 12})
@@ -145,7 +167,7 @@ def animated(rng: Generator, photographs: list[Labelled]) -> Clip:
         zoom=rng.uniform(0.6, 1) if kind == "own" else rng.uniform(1, 1.4),
     )
     camera = Wander(rng, (2,), between(rng, 0.1, 9), between(rng, 15, 70 if kind == "own" else 200))
-    size = between(rng, 16, 115)
+    size = between(rng, smallest, 120)
     layers = [(layer, False) for layer in _passers_by(rng, photographs, index, size, SHAPE)]
     if kind != "own":
         source = cut_out(*photographs[index])
@@ -173,12 +195,14 @@ def animated(rng: Generator, photographs: list[Labelled]) -> Clip:
 
 
 def replayed(rng: Generator, frames: list[Labelled], photographs: list[Labelled]) -> Clip:
-    """A real sequence from any frame, to and fro, faster, smaller, cropped, turned, with things passing in front."""
+    """A real sequence from any frame, to and fro, faster, smaller, panned, zoomed, turned, and with passers-by."""
     start, pace = rng.integers(2 * len(frames)), pick(rng, {1: 6, 2: 3, 3: 1})
     height, width = frames[0][1].shape
     zoom = pick(rng, {between(rng, 0.45, 0.7): 7, between(rng, 0.15, 0.45): 3})
-    shape = round(height * zoom), round(width * zoom * between(rng, 0.8, 1.25))
-    left = round(rng.uniform(0, 0.45) * shape[1]) if rng.random() < 0.25 else 0
+    narrowing = rng.uniform(0.55, 1) if rng.random() < 0.3 else 1
+    shape = round(height * zoom), round(width * zoom * narrowing * between(rng, 0.8, 1.25))
+    camera, phases = Wander(rng, (3,), between(rng, 0.02, 0.2), 3), rng.uniform(0, 7, 3)
+    nearest = between(rng, 1.2, 2.6) if rng.random() < 0.35 else 1
     turns = rng.integers(4) if rng.random() < 0.12 else 0
     size = np.sqrt(frames[0][1].sum()) * zoom
     layers = _passers_by(rng, photographs, int(rng.integers(len(photographs))), size, shape) * (rng.random() < 0.35)
@@ -186,10 +210,14 @@ def replayed(rng: Generator, frames: list[Labelled], photographs: list[Labelled]
     def render(time: int) -> Labelled:
         place = (start + time * pace) % (2 * len(frames) - 2)
         image, truth = frames[min(place, 2 * len(frames) - 2 - place)]
-        image, truth = resize(image, shape).copy(), resize(truth.view(np.uint8) * np.uint8(255), shape) > 127
+        nearness, *pan = 0.5 + 0.5 * np.sin(phases + camera(time))
+        sides = np.array([height, width * narrowing]) / nearest**nearness
+        corner = (np.array([height, width]) - sides) * pan
+        view = View(tuple(slice(round(a), round(a + b)) for a, b in zip(corner, sides, strict=True)), shape)
+        image, truth = view.sample(image).copy(), view.sample(truth.view(np.uint8) * np.uint8(255)) > 127
         for layer in layers:
             layer.draw(time, np.zeros(2), image, truth, False)
-        return np.rot90(image[:, left:], turns).copy(), np.rot90(truth[:, left:], turns).copy()
+        return np.rot90(image, turns).copy(), np.rot90(truth, turns).copy()
 
     return _filmed(rng, render, noise=0)
 

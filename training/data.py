@@ -34,6 +34,7 @@ class Stills:
     photographs: list[Labelled]
     micrographs: list[Labelled]
     segmented: list[Labelled]
+    frames: list[Labelled]
 
     @classmethod
     def read(cls, data: Path) -> "Stills":
@@ -42,15 +43,16 @@ class Stills:
             photographs(data),
             _read_all(sorted((nuclei / "images").iterdir())[::2], nuclei / "truth_instances"),
             _read_all(sorted((bsds / "images").iterdir()), bsds / "truth"),
+            [frame for name in sequence_names(data) for frame in sequence(data, name, every=8) if frame[1].any()],
         )
 
 
 def sequence_names(data: Path, held_back: bool = False) -> list[str]:
-    """The DAVIS sequences. Every third is held back until the last stage."""
+    """The DAVIS sequences. Every third is held back from all but the trackers that ship."""
     names = sorted(path.name for path in (data / "video/davis/frames").iterdir())
     return [name for index, name in enumerate(names) if (index % 3 == 1) == held_back]
 
 
-def sequence(data: Path, name: str) -> list[Labelled]:
-    frames = sorted((data / "video/davis/frames" / name).iterdir())
+def sequence(data: Path, name: str, every: int = 1) -> list[Labelled]:
+    frames = sorted((data / "video/davis/frames" / name).iterdir())[::every]
     return [(image, truth > 0) for image, truth in _read_all(frames, data / "video/davis/truth" / name)]

@@ -31,7 +31,7 @@ def refiner_samples(stills: Stills, settings: AdaptiveSettings, rng: Generator) 
         rough, is_box = roughened(rng, image, truth)
         if np.count_nonzero(rough > 127) < 12:
             continue
-        view = working_view(rough > 127, OBJECT_SIZE * between(rng, 0.85, 1.2))
+        view = working_view(rough > 127, OBJECT_SIZE * between(rng, 0.8, 1.25))
         rgb, exact, rough = image[view.window], truth[view.window].astype(np.float32), rough[view.window]
         # Views of many small objects are large: a part of one teaches as much.
         part = random_window(rng, view.shape, OUTLINE_SIDE + 48)
@@ -67,7 +67,7 @@ def _edge_samples(
     rng: Generator, rgb: np.ndarray, truth: np.ndarray, rough: np.ndarray, estimate: np.ndarray
 ) -> Iterator[Sample]:
     prior = resize(edges.to_bytes(estimate), truth.shape)
-    unrelated = rng.random() < 0.12
+    unrelated = rng.random() < 0.2
     apart = edges.UNRELATED if unrelated else edges.disagreement(prior, rough)
     places, contrast = np.flatnonzero(edges.undecided(prior)), Contrast.fit(rgb)
     for place in rng.choice(places, 4) if len(places) else ():

@@ -11,21 +11,24 @@ from training.unet import UNet
 
 LEVELS = 31
 """Steps to a unit: a sample is stored in signed bytes."""
-_FULL = 4.0
+FULL = 4.0
 """The stored value of a truth or weight of one."""
 
 
 @dataclass(frozen=True)
 class Sample:
+    """`planes` are (height, width, planes). One that is `held_back` is kept from the networks that are scored."""
+
     stream: str
     planes: np.ndarray
+    held_back: bool
 
 
-def pack(stream: str, channels: np.ndarray, maps: list[np.ndarray]) -> Sample:
+def pack(stream: str, channels: np.ndarray, maps: list[np.ndarray], held_back: bool = False) -> Sample:
     """Channels, then maps of 0 to 1, then a plane that marks the sample's own pixels."""
-    planes = np.concatenate([channels, _FULL * np.stack([*maps, np.ones_like(maps[0])])])
+    planes = np.concatenate([channels, FULL * np.stack([*maps, np.ones_like(maps[0])])])
     planes *= LEVELS
-    return Sample(stream, np.rint(planes, out=planes).astype(np.int8))
+    return Sample(stream, np.rint(planes, out=planes).astype(np.int8).transpose(1, 2, 0), held_back)
 
 
 def random_window(rng: np.random.Generator, shape: tuple[int, ...], side: int) -> tuple[slice, slice]:
@@ -35,22 +38,16 @@ def random_window(rng: np.random.Generator, shape: tuple[int, ...], side: int) -
 
 def mask_loss(network: UNet, batch: Tensor, floor: float = 0.004) -> Tensor:
     """Cross-entropy, under a root for each sample: the lower `floor`, the more it counts to keep a good mask good."""
-    truth, valid = batch[:, -2:-1].float() / _FULL, batch[:, -1:] / _FULL
-    logits = functional.pixel_shuffle(network(batch[:, : network.design.inputs], valid).float(), 2)
-    errors = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none") * valid
-    return (errors.mean((1, 2, 3)) + floor).sqrt().mean()
-
-
-def matching_loss(network: UNet, batch: Tensor) -> Tensor:
-    """Each pixel of one view must find its class among the nearest of the known pixels of another."""
-    valid = batch[:, -1:] / _FULL
-    vectors = network(torch.cat([batch[:, :3], batch[:, 3:6]]), torch.cat([valid, valid])).float()
-    keys, queries = functional.normalize(vectors, dim=1).chunk(2)
-    inside, outside, truth, weight = functional.avg_pool2d(batch[:, 6:].float() / _FULL, 4).split(1, dim=1)
-    likeness = 16 * (queries.flatten(2).mT @ keys[..., ::2, ::2].flatten(2)).float()
-    inside, outside = (
-        (likeness - 40 * (known[..., ::2, ::2].flatten(2) < 0.7)).logsumexp(2) for known in (inside, outside)
+    valid, is_padded = batch[:, -1:] / FULL, batch.is_cuda or not batch[:, -1].all()  # a recorded step cannot ask
+    # All in the network's own layout, in which a pixel's planes lie together: a mixture costs a third more.
+    channels, truth, counted = (
+        planes.contiguous(memory_format=torch.channels_last)
+        for planes in (
+            batch[:, : network.design.inputs],
+            functional.pixel_unshuffle(batch[:, -2:-1].float() / FULL, 2),
+            functional.pixel_unshuffle(valid, 2),
+        )
     )
-    truth, weight = truth.flatten(1), weight.flatten(1)
-    errors = functional.binary_cross_entropy_with_logits(inside - outside, truth, reduction="none")
-    return (errors * weight * (1 + truth)).sum() / weight.sum()
+    logits = network(channels, valid if is_padded else None).float()
+    errors = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none") * counted
+    return (errors.mean((1, 2, 3)) + floor).sqrt().mean()

@@ -8,10 +8,12 @@ from regioncli.geometry import bounds, resize, signed_distance
 from training.chance import as_jpeg, between, blur, color_change, composite, field, pick, with_noise
 from training.data import Labelled, Stills
 
+_KINDS = {"photograph": 60, "pasted": 13, "frame": 6, "segment": 4, "drawn": 6, "cells": 5, "micrograph": 6}
+
 
 def still(rng: Generator, stills: Stills) -> Labelled:
     photographs = stills.photographs
-    kind = pick(rng, {"photograph": 66, "pasted": 11, "segment": 4, "drawn": 7, "cells": 4, "micrograph": 8})
+    kind = pick(rng, _KINDS)
     if kind == "drawn":
         return drawn(rng, photographs)
     if kind == "cells":
@@ -19,11 +21,13 @@ def still(rng: Generator, stills: Stills) -> Labelled:
     if kind == "micrograph":
         image, ids = stills.micrographs[rng.integers(len(stills.micrographs))]
         chosen = ids > 0 if rng.random() < 0.8 else ids == rng.choice(ids[ids > 0])
-        image, alpha = _moved(rng, image, chosen, between(rng, 0.7, 1.3), rng.uniform(0, 360))
+        image, alpha = _moved(rng, image, chosen, between(rng, 0.55, 1.7), rng.uniform(0, 360))
         image, alpha = image[:320, :320], alpha[:320, :320]
+        image = cv2.LUT(image, np.uint8(255 * np.linspace(0, 1, 256) ** between(rng, 0.6, 1.4)))
         image = 255 - image if rng.random() < 0.15 else image
     else:
-        image, truth = photographs[rng.integers(len(photographs))]
+        choices = stills.frames if kind == "frame" else photographs
+        image, truth = choices[rng.integers(len(choices))]
         if kind == "segment":  # a class in a label map need not be the subject of its picture
             image, ids = stills.segmented[rng.integers(len(stills.segmented))]
             numbers, areas = np.unique(ids[::4, ::4], return_counts=True)
@@ -44,7 +48,9 @@ def still(rng: Generator, stills: Stills) -> Labelled:
 def _moved(rng: Generator, image: np.ndarray, truth: np.ndarray, zoom: float, degrees: float) -> Labelled:
     height, width = truth.shape
     matrix = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, zoom)
-    matrix[:, 2] += rng.normal(0, 0.04, 2) * width
+    strain = rng.normal(0, 0.09, (2, 2))
+    matrix[:, :2] += strain
+    matrix[:, 2] += rng.normal(0, 0.04, 2) * width - strain @ (width / 2, height / 2)
     image, alpha = (
         cv2.warpAffine(array, matrix, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
         for array in (image, truth.astype(np.float32))
@@ -53,7 +59,7 @@ def _moved(rng: Generator, image: np.ndarray, truth: np.ndarray, zoom: float, de
 
 
 def _varied(rng: Generator, image: np.ndarray, truth: np.ndarray) -> Labelled:
-    if rng.random() < 0.45:
+    if rng.random() < 0.7:
         image, alpha = _moved(rng, image, truth, between(rng, 0.9, 1.35), rng.normal(0, 14))
     else:
         alpha = truth.astype(np.float32)

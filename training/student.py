@@ -1,6 +1,5 @@
-"""One network being fitted: the samples that it keeps, and its optimiser."""
+"""One network being fitted, and its optimiser."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,21 +8,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from training.samples import LEVELS, Sample
+from training.samples import LEVELS
+from training.streams import Stream
 from training.unet import Design, UNet, export
 
-
-@dataclass(frozen=True)
-class Stream:
-    """The samples of one name, of which the latest `capacity` are kept."""
-
-    name: str
-    capacity: int
+_GPU_BATCHES = 4
+_WARM_UP_STEPS = 100
 
 
 @dataclass(frozen=True)
 class Course:
-    """One network to fit. It starts from its own earlier weights if there are any, else from its `parent`."""
+    """One network to fit. It starts from its own earlier weights if there are any, else from its `parent`.
+
+    One that is `scored` sees no held-back sample, and goes into the folder `held-out`.
+    """
 
     name: str
     design: Design
@@ -31,72 +29,90 @@ class Course:
     loss: Callable[[UNet, Tensor], Tensor]
     batch: int
     parent: str | None = None
+    scored: bool = False
     rate: float = 1.4e-3
-    outer_rate: float = 1.4e-3
 
 
 class Student:
     """Orthogonalised momentum (Muon) for the inner layers, since it needs few steps, and Adam for the rest."""
 
-    def __init__(self, course: Course, out: Path) -> None:
-        self.course, self.path = course, out / f"{course.name}.onnx"
-        self.samples: deque[np.ndarray] = deque(maxlen=course.stream.capacity)
-        self.received, self.shown, self.loss = 0, 0, 0.0
+    def __init__(self, course: Course, out: Path, device: torch.device) -> None:
+        self.course, self.device, self.steps = course, device, 0
+        self.path = out / ("held-out" if course.scored else "") / f"{course.name}.onnx"
+        self.batch = course.batch * (_GPU_BATCHES if device.type == "cuda" else 1)
         self.network = UNet(course.design)
-        if earlier := [path for path in (self.path, out / f"{course.parent}.onnx") if path.exists()]:
+        if earlier := [path for path in (self.path, self.path.with_stem(str(course.parent))) if path.exists()]:
             self.network.start_from(earlier[0])
-        self.network.to(memory_format=torch.channels_last)
+        self.network.to(device, memory_format=torch.channels_last)
         ends = (self.network.down[0].weight, self.network.output.weight)
         self.inner = [p for p in self.network.parameters() if p.ndim == 4 and all(p is not end for end in ends)]
         outer = [p for p in self.network.parameters() if all(p is not inner for inner in self.inner)]
-        self.adam = torch.optim.Adam(outer, betas=(0.9, 0.98), fused=True)
+        self.rate, self.loss = torch.zeros((), device=device), torch.zeros((), device=device)
+        self.adam = torch.optim.Adam(outer, self.rate, (0.9, 0.98), capturable=device.type == "cuda", fused=True)
         self.momenta = [torch.zeros_like(weight) for weight in self.inner]
-
-    def receive(self, sample: Sample) -> None:
-        self.samples.append(np.ascontiguousarray(sample.planes.transpose(1, 2, 0)))
-        self.received += 1
+        self.update = self._update
 
     def save(self) -> str:
         """Export the network, and say how far it has come."""
+        if not self.loss.isfinite():
+            raise FloatingPointError(f"{self.path} has diverged")
         export(self.network, self.path)
-        return f"{self.course.name}: {self.received} samples, {self.shown} shown, loss {self.loss:.4f}"
+        shown = self.steps * self.batch
+        return f"{self.course.name}: {self.course.stream.received} samples, {shown} shown, loss {self.loss:.4f}"
 
     def step(self, rng: np.random.Generator, progress: float) -> None:
-        self.shown += self.course.batch
-        pace = min(self.shown / (60 * self.course.batch), 1, 1.25 * (1 - progress) + 0.003)
+        batch = self.course.stream.draw(rng, self.batch, held_back_too=not self.course.scored)
+        if batch.is_cuda and not self.steps:
+            self.update = _recorded(self._update, batch.contiguous())
+        self.steps += 1
+        self.rate.fill_(self.course.rate * min(self.steps / _WARM_UP_STEPS, 1, 1.25 * (1 - progress) + 0.003))
+        self.update(batch)
+
+    def _update(self, batch: Tensor) -> None:
         self.network.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16):
-            loss = self.course.loss(self.network, self._draw(rng))
+        with torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False):
+            planes = batch.contiguous().permute(0, 3, 1, 2).to(torch.bfloat16).div_(LEVELS)
+            loss = self.course.loss(self.network, planes)
         loss.backward()
-        self.loss += 0.005 * (loss.item() - self.loss)
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, error_if_nonfinite=True)
-        self.adam.param_groups[0]["lr"] = pace * self.course.outer_rate
-        self.adam.step()
-        rate = pace * self.course.rate
         with torch.no_grad():
-            for weight, momentum in zip(self.inner, self.momenta, strict=True):
-                direction = _orthogonalise(weight.grad.lerp(momentum.lerp_(weight.grad, 0.05), 0.95).flatten(1))
-                length = 0.2 * rate * direction.shape[1] ** 0.5
-                weight.mul_(1 - 0.08 * rate).sub_(direction.view(weight.shape), alpha=length)
-
-    def _draw(self, rng: np.random.Generator) -> Tensor:
-        """A batch of like shapes, since padding costs as much as pixels. Later samples have been drawn less so far."""
-        places = (len(self.samples) * rng.random(30 * self.course.batch) ** 0.7).astype(int)
-        drawn = [self.samples[place] for place in places.tolist()]
-        height, width, planes = drawn[0].shape
-        drawn.sort(key=lambda sample: abs(sample.shape[0] - height) + abs(sample.shape[1] - width))
-        drawn = drawn[: self.course.batch]
-        batch = np.zeros((len(drawn), *np.max([sample.shape[:2] for sample in drawn], axis=0), planes), np.int8)
-        for padded, sample in zip(batch, drawn, strict=True):
-            padded[: sample.shape[0], : sample.shape[1]] = sample[:, :: rng.choice((-1, 1))]
-        batch = np.ascontiguousarray(batch.swapaxes(1, 2)) if rng.random() < 0.1 else batch
-        return torch.from_numpy(batch).permute(0, 3, 1, 2).to(torch.bfloat16).div_(LEVELS)
+            self.loss.lerp_(loss.float(), 0.005)
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+            self.adam.step()
+            gradients = [weight.grad for weight in self.inner]
+            torch._foreach_lerp_(self.momenta, gradients, 0.05)
+            directions = [direction.flatten(1) for direction in torch._foreach_lerp(gradients, self.momenta, 0.95)]
+            for weight, direction in zip(self.inner, _orthogonalised(directions), strict=True):
+                change = direction.reshape(weight.shape) * (0.2 * direction.shape[1] ** 0.5)
+                weight.addcmul_(change.add_(weight, alpha=0.08), self.rate, value=-1)
 
 
-def _orthogonalise(matrix: Tensor) -> Tensor:
-    """Newton-Schulz steps that bring all singular values near one."""
-    matrix = (matrix / (matrix.norm() + 1e-12)).bfloat16()
+def _recorded(update: Callable[[Tensor], None], example: Tensor) -> Callable[[Tensor], None]:
+    """The networks are so small that launching their kernels one by one would take most of the time."""
+    side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(3):
+            update(example)
+    torch.cuda.current_stream().wait_stream(side)
+    with torch.cuda.graph(graph):
+        update(example)
+
+    def replay(batch: Tensor) -> None:
+        example.copy_(batch)
+        graph.replay()
+
+    return replay
+
+
+def _orthogonalised(matrices: list[Tensor]) -> list[Tensor]:
+    """Newton-Schulz steps that bring all singular values near one, on all matrices at once."""
+    stack = matrices[0].new_zeros((len(matrices), *np.max([matrix.shape for matrix in matrices], axis=0)))
+    corners = [(index, *map(slice, matrix.shape)) for index, matrix in enumerate(matrices)]
+    for corner, matrix in zip(corners, matrices, strict=True):
+        stack[corner] = matrix
+    stack = (stack / (stack.norm(dim=(1, 2), keepdim=True) + 1e-12)).bfloat16()
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix.float()
+        gram = stack @ stack.mT
+        stack = torch.baddbmm(stack, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), stack, beta=3.4445)
+    stack = stack.float()
+    return [stack[corner] for corner in corners]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from regioncli.geometry import View, resize
-from regioncli.settings.adaptive import AdaptiveSettings
+from regioncli.settings.track import FollowingSettings
 from regioncli.tracking.follower import Follower
 from regioncli.tracking.motion import FLOW_PIXELS, measure_motion
 from training.chance import between, pick
@@ -15,7 +15,7 @@ from training.data import Labelled
 from training.samples import Sample, pack, random_window
 
 SIDE = 176
-_REAL_SHARE = 0.5
+_REAL_SHARE = 0.45
 
 
 class _Recorder(Follower):
@@ -31,21 +31,28 @@ class _Recorder(Follower):
 
 
 def tracker_samples(
-    photographs: list[Labelled], sequences: list[list[Labelled]], settings: AdaptiveSettings, rng: Generator
+    photographs: list[Labelled],
+    sequences: list[tuple[list[Labelled], bool]],
+    settings: FollowingSettings,
+    rng: Generator,
 ) -> Iterator[Sample]:
-    """Track one clip. Now and then the scene cuts away, or time jumps so that the reference is long out of date."""
+    """Track one clip. Now and then the scene cuts away, or time jumps so that the reference is long out of date.
+
+    Each of `sequences` comes with whether it is held back.
+    """
     if rng.random() < _REAL_SHARE:
-        clip = replayed(rng, sequences[rng.integers(len(sequences))], photographs)
+        frames, held_back = sequences[rng.integers(len(sequences))]
+        clip = replayed(rng, frames, photographs)
     else:
-        clip = animated(rng, photographs)
+        clip, held_back = animated(rng, photographs), False
     previous, truth = clip(0)
     if np.count_nonzero(truth) < 60:
         return
     follower = _Recorder(previous, truth, settings)
-    flow_pixels = round(previous.size / 3 * between(rng, 0.1, 0.5)) if rng.random() < 0.25 else FLOW_PIXELS
+    flow_pixels = round(previous.size / 3 * between(rng, 0.1, 0.5)) if rng.random() < 0.4 else FLOW_PIXELS
     time = wrong_for = 0
-    for _ in range(rng.integers(10, 32)):
-        event = pick(rng, {"next": 92, "jump": 3.5, "cut": 1.5, "forget": 3})
+    for _ in range(rng.integers(8, 28)):
+        event = pick(rng, {"next": 92, "jump": 4.5, "cut": 1.5, "forget": 3})
         time += rng.integers(8, 40) if event == "jump" else 1
         image, truth = clip(time)
         if event == "cut":
@@ -56,7 +63,7 @@ def tracker_samples(
         follower.accept(sighting, motion)
         for view, channels in follower.shown:
             window = random_window(rng, view.shape, SIDE)
-            yield pack("tracker", channels[:, *window], [view.sample(truth.astype(np.float32))[window]])
+            yield pack("tracker", channels[:, *window], [view.sample(truth.astype(np.float32))[window]], held_back)
         follower.shown.clear()
         # A track that has gone for good teaches nothing more.
         on_target = (

@@ -50,9 +50,6 @@ class UNet(nn.Module):
     def forward(self, planes: Tensor, valid: Tensor | None = None) -> Tensor:
         """`valid` marks each sample's own pixels in a padded batch; the result is that of the sample alone."""
 
-        if valid is not None and valid.all():
-            valid = None
-
         def masked(values: Tensor) -> Tensor:
             if valid is None:
                 return values
@@ -61,27 +58,27 @@ class UNet(nn.Module):
 
         skips = []
         for down, mix in zip(self.down, self.mix, strict=True):
-            planes = masked(down(planes).relu())
-            planes = masked((planes + mix(planes)).relu())
+            planes = masked(down(planes).relu_())
+            planes = masked(mix(planes).add_(planes).relu_())
             skips.append(planes)
         if self.design.whole_view:
             mean = functional.adaptive_avg_pool2d(planes, 1)
             if valid is not None:
                 mean = mean / valid.mean((2, 3), keepdim=True)
             planes = planes * self.summary(mean).sigmoid()
-            planes = masked((planes + self.spread(planes)).relu())
+            planes = masked(self.spread(planes).add_(planes).relu_())
         for lift, merge, skip in reversed(list(zip(self.lift, self.merge, skips[self.design.head :], strict=False))):
             planes = masked(skip + functional.interpolate(lift(planes), scale_factor=2.0))
-            planes = (planes + merge(planes)).relu()
+            planes = merge(planes).add_(planes).relu_()
         return self.output(planes)
 
     def start_from(self, path: Path) -> None:
-        """Take an exported network's numbers. Input channels that it lacks start with no say."""
+        """Take an exported network's numbers. Channels that it lacks start with no say in those that it has."""
         with torch.no_grad():
             for stored in onnx.load(path).graph.initializer:
                 values = torch.from_numpy(onnx.numpy_helper.to_array(stored).astype(np.float32))
                 parameter = self.get_parameter(stored.name.removesuffix(".half"))
-                parameter.zero_()[tuple(map(slice, values.shape))] = values
+                parameter[: len(values)].zero_()[tuple(map(slice, values.shape))] = values
 
 
 def export(network: UNet, path: Path) -> None:
