@@ -8,7 +8,7 @@ from regioncli.geometry import bounds, resize, signed_distance
 from training.chance import as_jpeg, between, blur, color_change, composite, field, pick, with_noise
 from training.data import Labelled, Stills
 
-_KINDS = {"photograph": 60, "pasted": 13, "frame": 6, "segment": 4, "drawn": 6, "cells": 5, "micrograph": 6}
+_KINDS = {"photograph": 56, "pasted": 11, "frame": 6, "segment": 5, "drawn": 6, "cells": 7, "micrograph": 9}
 
 
 def still(rng: Generator, stills: Stills) -> Labelled:
@@ -17,12 +17,13 @@ def still(rng: Generator, stills: Stills) -> Labelled:
     if kind == "drawn":
         return drawn(rng, photographs)
     if kind == "cells":
-        return _cells(rng)
+        image, truth = _cells(rng)
+        return image, _as_someone_else_draws(rng, truth)
     if kind == "micrograph":
         image, ids = stills.micrographs[rng.integers(len(stills.micrographs))]
         chosen = ids > 0 if rng.random() < 0.8 else ids == rng.choice(ids[ids > 0])
         image, alpha = _moved(rng, image, chosen, between(rng, 0.55, 1.7), rng.uniform(0, 360))
-        image, alpha = image[:320, :320], alpha[:320, :320]
+        image, alpha = image[:320, :320], _as_someone_else_draws(rng, alpha[:320, :320] > 0.5)
         image = cv2.LUT(image, np.uint8(255 * np.linspace(0, 1, 256) ** between(rng, 0.6, 1.4)))
         image = 255 - image if rng.random() < 0.15 else image
     else:
@@ -43,6 +44,15 @@ def still(rng: Generator, stills: Stills) -> Labelled:
     if rng.random() < (0.7 if kind == "pasted" else 0.1):
         image = as_jpeg(image, int(rng.integers(45, 95)))
     return image, alpha < 0.5 if rng.random() < 0.025 else alpha > 0.5
+
+
+def _as_someone_else_draws(rng: Generator, truth: np.ndarray) -> np.ndarray:
+    """People take more or less of a soft halo, so there a mask that is nearly right knows better than the image."""
+    if rng.random() < 0.4 or not truth.any():
+        return truth
+    offset = rng.normal(0.3, 0.6) + rng.uniform(0, 0.9) * field(rng, truth.shape, between(rng, 10, 50))
+    distance = signed_distance(truth)
+    return blur(distance - 0.5 * np.sign(distance), 0.6) + offset.clip(-0.8, 3) > 0
 
 
 def _moved(rng: Generator, image: np.ndarray, truth: np.ndarray, zoom: float, degrees: float) -> Labelled:

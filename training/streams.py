@@ -13,20 +13,20 @@ from training.samples import Sample
 
 _INBOX = 2048
 _CHUNK = 32
-_LEAST_REUSE = 2.5
 
 
 class Stream:
     """Samples are padded to squares of `side`, and take up to `gigabytes` on a GPU and a quarter of that otherwise.
 
-    `complete` changes new samples in place, where work on them is quicker in batches.
+    `complete` changes new samples in place, where work on them is quicker in batches. That costs the networks' time,
+    so such samples are shown more often.
     """
 
     def __init__(
         self, name: str, side: int, planes: int, gigabytes: float, complete: Callable[[Tensor], None] | None = None
     ) -> None:
         self.name, self.shape, self.gigabytes, self.complete = name, (side, side, planes), gigabytes, complete
-        self.received = 0
+        self.received, self.least_reuse = 0, 10 if complete else 2.5
 
     def open(self) -> None:
         """Set aside the memory that workers forked from now on share."""
@@ -36,7 +36,7 @@ class Stream:
 
     def send(self, sample: Sample) -> None:
         """Waits while the networks lag behind, so as to leave them the cores."""
-        while self._sent.value > 500 + self._shown.value / _LEAST_REUSE:
+        while self._sent.value > 500 + self._shown.value / self.least_reuse:
             time.sleep(0.05)
         height, width, _ = sample.planes.shape
         padded = np.zeros(self.shape, np.int8)

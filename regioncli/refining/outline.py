@@ -9,7 +9,7 @@ from regioncli.refining.colors import Contrast, edge_strength
 
 BANDWIDTHS = (3.0, 7.0, 16.0, np.inf)
 """Spatial bandwidths, in pixels of the working scale."""
-_SETTLED = 0.1
+_SETTLED = 0.2
 _MOST_PASSES = 3
 
 

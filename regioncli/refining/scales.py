@@ -7,7 +7,7 @@ import numpy as np
 
 from regioncli.geometry import View, any_in_cells, bounds, outline_length, shape_of, widen
 
-OBJECT_SIZE = 84
+OBJECT_SIZE = 96
 """The square root of an object's area, in pixels, on the working scale."""
 MULTIPLE = 16
 """The networks halve a view four times."""
