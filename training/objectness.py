@@ -8,7 +8,6 @@ from torch import nn
 
 from regioncli.density import backbone
 from regioncli.geometry import resize
-from regioncli.refining.deep import TOKENS
 from regioncli.refining.scales import working_view
 from training.data import Labelled
 from training.unet import export_module
@@ -22,7 +21,7 @@ def fit_objectness(photographs: list[Labelled], out: Path, model: str | None, se
     for index in rng.permutation(len(photographs))[:_PHOTOGRAPHS]:
         image, truth = photographs[index]
         window = working_view(truth).window
-        grid = backbone.embed(image[window], TOKENS, model)
+        grid = backbone.embed(image[window], backbone.FEWEST_TOKENS, model)
         vectors.append(grid.reshape(-1, grid.shape[2]))
         shares.append(resize(truth[window].astype(np.float32), grid.shape[:2]).ravel())
     inputs, targets = torch.from_numpy(np.concatenate(vectors)), torch.from_numpy(np.concatenate(shares))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from regioncli.density.vit import VisionTransformer
 
 NAME = "facebook/dinov2-small"
+FEWEST_TOKENS, MOST_TOKENS = 400, 900
+_PIXELS_A_TOKEN = 40
 _FILES = ("config.json", "model.safetensors")
 
 
@@ -65,11 +67,12 @@ def load(model: str | None) -> "VisionTransformer":
 
 
 def embed(rgb: np.ndarray, tokens: int, model: str | None) -> np.ndarray:
-    """Describe 8-bit RGB by a grid of about `tokens` unit vectors: (rows, columns, 384) float32."""
+    """Describe 8-bit RGB by about `tokens` unit vectors, fewer if it is small: (rows, columns, 384) float32."""
     network = load(model)
     import torch
 
-    zoom = math.sqrt(tokens / (rgb.shape[0] * rgb.shape[1]))
+    pixels = rgb.shape[0] * rgb.shape[1]
+    zoom = math.sqrt(min(tokens, max(pixels / _PIXELS_A_TOKEN, FEWEST_TOKENS)) / pixels)
     height, width = (network.patch * max(3, round(side * zoom)) for side in rgb.shape[:2])
     torch.set_num_threads(cv2.getNumThreads())
     return network(torch.from_numpy(resize(rgb, (height, width)).copy()[None]))[0].cpu().numpy()

@@ -8,7 +8,6 @@ from regioncli.density.ratios import NeighborRatio, sure_places
 from regioncli.geometry import resize, resize_planes
 from regioncli.refining.outline import Outline
 
-TOKENS = 500
 _NEIGHBORS = 8
 """More than the tracker's, since the nearest few are a token itself and those beside it."""
 
@@ -22,7 +21,7 @@ class DeepOutline(Outline):
         self, rgb: np.ndarray, rough: np.ndarray, zoom: float, is_box: bool, detail: np.ndarray, model: str | None
     ) -> None:
         super().__init__(rgb, rough, zoom, is_box)
-        self.grid = backbone.embed(detail, TOKENS, model)
+        self.grid = backbone.embed(detail, backbone.MOST_TOKENS, model)
         self.objectness = networks.run("objectness", np.ascontiguousarray(self.grid.transpose(2, 0, 1)))
 
     def planes(self, estimate: np.ndarray | None) -> list[np.ndarray | float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -18,6 +19,9 @@ from regioncli.settings.track import FollowingSettings
 from regioncli.tracking.follower import Follower, Sighting, part_of, yield_to_rivals
 from regioncli.tracking.motion import LONGEST_SIDE, Motion, measure_motion
 
+_CROWD = 5
+"""So many objects are followed as with `fast`, since the time grows with their number."""
+
 
 class AdaptiveTracker:
     """Follows the `Tracker` protocol. `ids` is an integer map of the reference, with 0 for the background."""
@@ -26,7 +30,8 @@ class AdaptiveTracker:
         if max(ids.shape) > LONGEST_SIDE:
             raise InputError(f"the frames have a side of {max(ids.shape)} pixels; crop it to {LONGEST_SIDE}")
         self.to_rgb = RgbReading.fit(as_bands(reference), ids != 0)
-        self.reference, self.dtype, self.settings = reference, ids.dtype, settings
+        self.reference, self.dtype = reference, ids.dtype
+        self.settings = replace(settings, fast=True) if np.count_nonzero(distinct(ids)) >= _CROWD else settings
         self.followers: dict[int, Follower] = {}
         self._pool = ThreadPoolExecutor(cv2.getNumThreads())  # kept, since each of its threads loads the networks
         self.correct(reference, ids)

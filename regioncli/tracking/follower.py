@@ -20,12 +20,13 @@ from regioncli.tracking.guesses import Estimate, centre_of, window_around
 from regioncli.tracking.memory import Look, Memory, descriptors
 from regioncli.tracking.motion import Motion, to_frame
 
-_OBJECT_SIZE, _FAST_OBJECT_SIZE = 76, 54
-"""The square root of the object's area on the working scale."""
-_MOST_ZOOM = 2.0
-_VIEW_PIXELS = 56_000
+_USUAL_SCALE, _FAST_SCALE = (88, 1.5), (62, 1.1)
+"""The square root of the object's area on the working scale, and how far the frame may be enlarged to reach it."""
+_TINY_SCALE = 40, 2.0
+"""The same for tiny objects, which cost little."""
+_VIEW_PIXELS = 76_000
 _SEARCH_PIXELS = 110_000
-_MARGIN = 0.3
+_MARGIN = 0.36
 _REMEMBER_EVERY = 3
 _FOUND_CONFIDENCE = 0.6
 
@@ -46,7 +47,7 @@ class Follower:
 
     def __init__(self, rgb: np.ndarray, mask: np.ndarray, settings: FollowingSettings) -> None:
         self.network, self.time = "tracker-deep" if settings.features == "deep" else "tracker", 0
-        self.working_size = _FAST_OBJECT_SIZE if settings.fast else _OBJECT_SIZE
+        self.scales = _FAST_SCALE if settings.fast else _USUAL_SCALE, _TINY_SCALE
         self.memories = [Memory(descriptor) for descriptor in descriptors(settings)]
         margin = round(_MARGIN * np.sqrt(np.count_nonzero(mask))) + 8
         self.contrast = Contrast.fit(resize(rgb[widen(bounds(mask), margin, mask.shape)], (96, 96)))
@@ -154,7 +155,8 @@ class Follower:
 
     def _view(self, window: Window, most_pixels: int) -> View:
         affordable = np.sqrt(most_pixels / np.prod(shape_of(window)))
-        return View.scaled(window, min(self.working_size / self.size, _MOST_ZOOM, affordable), MULTIPLE)
+        wanted = max(min(size / self.size, most_zoom) for size, most_zoom in self.scales)
+        return View.scaled(window, min(wanted, affordable), MULTIPLE)
 
     def state(self) -> dict[str, np.ndarray]:
         rows, columns = self.last.view.window

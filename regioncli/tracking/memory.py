@@ -11,7 +11,7 @@ from regioncli.density import backbone
 from regioncli.density.ratios import NeighborRatio, sure_places
 from regioncli.geometry import Shape, View, resize, resize_planes
 from regioncli.refining.colors import Contrast
-from regioncli.settings.adaptive import AdaptiveSettings
+from regioncli.settings.track import FollowingSettings
 from regioncli.tracking.motion import places_in_frame
 
 _MOST_KEYFRAMES = 3
@@ -20,7 +20,6 @@ _SAMPLES = 96
 """Kept of each class from a tracked frame; three times as many from a keyframe, and from the last frame."""
 _POSITION_WEIGHT = 0.9
 _LAST_POSITION_WEIGHT = 1.3
-_TOKENS = 400
 
 
 @dataclass(frozen=True)
@@ -65,11 +64,12 @@ def _texture(look: Look) -> np.ndarray:
     return np.ascontiguousarray(vectors.transpose(1, 2, 0))
 
 
-def descriptors(settings: AdaptiveSettings) -> list[Descriptor]:
+def descriptors(settings: FollowingSettings) -> list[Descriptor]:
     """The kinds of evidence in use, the most telling last."""
     chosen = [Descriptor(_color_and_position, floor=0.08, by_place=False), Descriptor(_texture, floor=0.05)]
     if settings.features == "deep":
-        chosen.append(Descriptor(lambda look: backbone.embed(look.detail, _TOKENS, settings.model), floor=0.05))
+        tokens = backbone.FEWEST_TOKENS if settings.fast else backbone.MOST_TOKENS
+        chosen.append(Descriptor(lambda look: backbone.embed(look.detail, tokens, settings.model), floor=0.05))
     return chosen
 
 
