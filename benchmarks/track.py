@@ -2,8 +2,8 @@
 
     python -m benchmarks.track DATA [--deep] [--held-out FOLDER] [--only accuracy speed sam]
 
-DATA holds video/<set>/frames and truth. The default network was fitted on all of DAVIS, so it is scored there only
-through FOLDER, the held-out/ that `make weights` leaves. The deep one never saw the held-back sequences.
+DATA holds video/<set>/frames and truth. The networks were fitted on all of DAVIS, so that set is scored only through
+FOLDER, the held-out/ that `make weights` leaves.
 """
 
 import argparse
@@ -26,6 +26,8 @@ from training.data import sequence_names
 PEERS = (sys.executable, "-m", "benchmarks.peers")
 TIMED = ("bmx-bumps", "horsejump-low", "stroller")
 SAM_FRAMES = 8
+KINDS = {"default": {}, "fast": {"fast": True}, "deep": {"features": "deep"}}
+FLAGS = {"default": [], "one core": ["--jobs", "1"], "fast": ["--fast"], "deep": ["--features", "deep"]}
 
 
 def _ids(path: Path) -> np.ndarray:
@@ -40,7 +42,7 @@ def _scores(truths: list[np.ndarray], masks: list[np.ndarray], number: int) -> n
 
 
 def _follow(job: tuple[Path, str, str, bool, Path | None]) -> list[np.ndarray]:
-    root, name, features, alone, weights = job
+    root, name, kind, alone, weights = job
     cv2.setNumThreads(1)
     threadpool_limits(1)
     if weights:
@@ -50,21 +52,21 @@ def _follow(job: tuple[Path, str, str, bool, Path | None]) -> list[np.ndarray]:
     numbers, scores = np.unique(truths[0])[1:], []
     for group in numbers[:, None] if alone else [numbers]:
         first = truths[0] * np.isin(truths[0], group)
-        masks = [result.mask for result in track_roi(frames, first, features=features)]
+        masks = [result.mask for result in track_roi(frames, first, **KINDS[kind])]
         scores += [_scores(truths, masks, number) for number in group]
     return scores
 
 
 def accuracy(data: Path, deep: bool, held_out: Path | None) -> None:
-    print_header("Set", "Features", "J", "F")
-    kinds = ["default", "deep"] if deep else ["default"]
-    runs = [("davis", kind, False) for kind in kinds if held_out or kind == "deep"]
+    print_header("Set", "Kind", "J", "F")
+    kinds = list(KINDS)[: 2 + deep]
+    runs = [("davis", kind, False) for kind in kinds if held_out]
     runs += [(name, kind, False) for name in ("segtrack", "multi") for kind in kinds] + [("multi", "default", True)]
     for name, kind, alone in runs:
         root = data / "video" / name
         everything = sorted(path.name for path in (root / "frames").iterdir())
         names = sequence_names(data, held_back=True) if name == "davis" else everything
-        weights = held_out if (name, kind) == ("davis", "default") else None
+        weights = held_out if name == "davis" else None
         with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
             scores = np.concatenate(list(pool.map(_follow, [(root, each, kind, alone, weights) for each in names])))
         print_row(name + ", each object alone" * alone, kind, *(f"{score:.3f}" for score in scores.mean(axis=0)))
@@ -87,12 +89,16 @@ def _clip(
 
 
 def _race(title: str, clips: list[tuple[Path, Path]], method: str, truth: Path | None = None) -> None:
-    """`method` is a peer or the product's features. With `truth`, whose sequences name the clips' folders, J too."""
+    """`method` is a peer or one of `KINDS`. With `truth`, whose sequences name the clips' folders, J too."""
     costs, frames, overlaps = [], 0, []
     for folder, first in clips:
         out = first.with_name(f"{first.stem}-{method}")
-        ours = (*REGIONCLI, "track-roi", folder, first, "--features", method, "-o")
-        costs.append(measure([*(ours if method in ("default", "deep") else (*PEERS, method, folder, first)), out]))
+        if method in FLAGS:
+            command = *REGIONCLI, "track-roi", folder, first, *FLAGS[method], "--force", "-o", out
+            runs = sorted((measure(command) for _ in range(1 if method == "deep" else 3)), key=lambda run: run.seconds)
+            costs.append(runs[len(runs) // 2])
+        else:
+            costs.append(measure([*PEERS, method, folder, first, out]))
         paths = sorted(out.glob("*.png"))
         frames += len(paths)
         if truth:
@@ -105,8 +111,9 @@ def _race(title: str, clips: list[tuple[Path, Path]], method: str, truth: Path |
 def speed(data: Path, scratch: Path, deep: bool) -> None:
     davis = data / "video/davis"
     clips = [_clip(davis, name, scratch / name) for name in TIMED]
-    for method in ["flow-grabcut", "default", "deep"][: 2 + deep]:
+    for method in ["flow-grabcut", *KINDS][: 3 + deep]:
         _race("480p", clips, method)
+    _race("480p", clips, "one core")
     for height in (480, 1080, 2160):
         _race(f"one clip at {height}p", [_clip(davis, TIMED[1], scratch / str(height), height=height)], "default")
     frames, first = _clip(data / "video/multi", "schoolgirls", scratch / "seven")
