@@ -16,7 +16,7 @@ _CHUNK = 32
 
 
 class Stream:
-    """Samples are padded to squares of `side`, and take up to `gigabytes` on a GPU and a quarter of that otherwise.
+    """Samples are padded to squares of `side`, and take up to `gigabytes` on a GPU and a tenth of that otherwise.
 
     `complete` changes new samples in place, where work on them is quicker in batches. That costs the networks' time,
     so such samples are shown more often.
@@ -47,7 +47,7 @@ class Stream:
             self._sent.value += 1
 
     def keep_on(self, device: torch.device) -> None:
-        room = self.gigabytes * (1e9 if device.type == "cuda" else 0.25e9)
+        room = self.gigabytes * (1e9 if device.type == "cuda" else 0.1e9)
         capacity = int(room / np.prod(self.shape)) // _CHUNK * _CHUNK
         self._kept = torch.empty((capacity, *self.shape), dtype=torch.int8, device=device)
         self._kept_notes = np.zeros((capacity, 3), np.int16)
