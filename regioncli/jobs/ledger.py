@@ -53,7 +53,7 @@ class Ledger:
     def signature(self, recipe: str, inputs: Iterable[StrPath | None]) -> str:
         """A digest that changes with the version, with `recipe` and with the content of any input."""
         parts = [__version__, recipe, *(str(path and self.digest(path)) for path in inputs)]
-        return hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()[:32]
+        return hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()[:32]
 
     def digest(self, path: StrPath) -> str | None:
         """A digest of a file's content, or None if it cannot be read. It is read only if it was touched since."""
