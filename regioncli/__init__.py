@@ -3,17 +3,24 @@
 from importlib import import_module
 from typing import Any
 
+from regioncli import errors
+
 __version__ = "0.1.0"
 
 _HOMES = {
-    "refine": "regioncli.refining.api",
-    "resegment_labels": "regioncli.labels.api",
-    "track_roi": "regioncli.tracking.api",
+    "refine": "regioncli.api.masks",
+    "refine_objects": "regioncli.api.objects",
+    "resegment_labels": "regioncli.api.labels",
+    "track_roi": "regioncli.api.tracks",
 }
-__all__ = ["__version__", *_HOMES]
+__all__ = ["__version__", "errors", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'regioncli' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -11,3 +11,7 @@ class InputError(RegionError, ValueError):
 
 class UsageError(RegionError, ValueError):
     """The request itself is wrong, so no work starts."""
+
+
+class KeywordError(UsageError, TypeError):
+    """A function got a keyword that it, or its method, does not take. Python's own error for that is a `TypeError`."""

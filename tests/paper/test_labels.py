@@ -223,5 +223,5 @@ def test_what_is_not_a_label_map_is_refused(labels, cause):
     "options", [{"regions": 0}, {"regions": 3, "labels_kind": "classes"}, {"regions": 3, "method": "kde"}]
 )
 def test_a_count_that_cannot_apply_is_refused(options):
-    with pytest.raises(UsageError, match="--regions"):
+    with pytest.raises(UsageError, match="^regions"):
         resegment_labels(photograph(three_parts()), three_parts(), **options)
