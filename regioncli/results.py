@@ -34,20 +34,22 @@ class MaskResult:
 class Refinement(MaskResult):
     """`mask` has the dtype and ids given, or is boolean for probabilities.
 
-    `confidence`, from 0 to 1, needs no truth. `probability` is (height, width) uint8: 255 times the chance that a
-    pixel is not background.
+    `confidence` is the IoU with the ground truth that the result is expected to have, and `given_confidence` that of
+    the mask as given. `probability` is (height, width) uint8: 255 times the chance that a pixel is not background.
     """
 
     confidence: float
     probability: np.ndarray
+    given_confidence: float
 
 
 @dataclass(frozen=True)
 class RefinedObject:
-    """One object refined by itself. `probability` holds uint8 values; 128 and above is the object."""
+    """One object refined. `probability` holds uint8 values, of which 128 and above are the object."""
 
     probability: Patch
     confidence: float
+    given_confidence: float
 
 
 @dataclass(frozen=True)

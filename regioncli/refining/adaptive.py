@@ -27,7 +27,8 @@ def refine_object(image: np.ndarray, rough: Patch, settings: AdaptiveSettings, i
     given = np.zeros(shape_of(window), np.uint8)
     given[within(rough.window, window)] = rough.values
     probability = refine_probability(image[window], given, settings, is_box)
-    return RefinedObject(Patch(window[0].start, window[1].start, probability), expected_iou(probability))
+    confidences = expected_iou(probability), expected_iou(probability, given > 127)
+    return RefinedObject(Patch(window[0].start, window[1].start, probability), *confidences)
 
 
 def refine_probability(
@@ -97,9 +98,10 @@ def _cores(start: np.ndarray) -> list[Window]:
     return cover(near.view(bool), MULTIPLE, _LONGEST_TILE, gap=2 * _TILE_MARGIN)
 
 
-def expected_iou(probability: np.ndarray) -> float:
-    """The IoU with the truth that uint8 probabilities promise for their own mask: a confidence that needs no truth."""
-    counts = cv2.calcHist([probability], [0], None, [256], [0, 256]).ravel().astype(np.float64)
-    expected = counts * np.linspace(0, 1, 256)
-    union = counts[128:].sum() + expected[:128].sum()
-    return float(expected[128:].sum() / union) if union else 1.0
+def expected_iou(probability: np.ndarray, mask: np.ndarray | None = None) -> float:
+    """The IoU with the truth that uint8 probabilities promise for a boolean mask, by default their own."""
+    inside = (probability > 127 if mask is None else mask).view(np.uint8)
+    area = cv2.countNonZero(inside)
+    shared = cv2.mean(probability, inside)[0] * area / 255
+    union = area + cv2.sumElems(probability)[0] / 255 - shared
+    return shared / union if union else 1.0

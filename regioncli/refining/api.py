@@ -1,6 +1,7 @@
 """`regioncli.refine`: the one way in to every refining method."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,10 +59,10 @@ def refine(
     else:
         result = refine_classes(image, values, settings, frozen)
     refined = reading.keep_definite(result.mask) if reading.soft else result.mask.astype(mask.dtype, copy=False)
-    return Refinement(refined, result.confidence, reading.keep_definite(result.probability, 255))
+    return replace(result, mask=refined, probability=reading.keep_definite(result.probability, 255))
 
 
-def refine_objects(
+def refine_patches(
     image: np.ndarray,
     objects: Sequence[Patch],
     *,
@@ -81,16 +82,20 @@ def refine_objects(
 
 def _refine_one(image: np.ndarray, rough: np.ndarray, settings: AdaptiveSettings, value: np.generic) -> Refinement:
     probability = refine_probability(image, rough, settings)
-    return Refinement((probability > 127) * value, expected_iou(probability), probability)
+    return Refinement(
+        (probability > 127) * value, expected_iou(probability), probability, expected_iou(probability, rough > 127)
+    )
 
 
 def _refine_classically(image: np.ndarray, ids: np.ndarray, settings: object, frozen: np.ndarray | None) -> Refinement:
     if np.count_nonzero(ids) <= 1:
-        return Refinement(ids.copy(), 1.0, (ids != 0) * np.uint8(255))
+        return Refinement(ids.copy(), 1.0, (ids != 0) * np.uint8(255), 1.0)
     refined, support = _CLASSIC[type(settings)](image, ids, settings, frozen)
     sureness = np.maximum(to_bytes(support), 128)
     probability = np.where(refined != 0, sureness, 255 - sureness)
-    return Refinement(refined, expected_iou(probability) if refined.any() else 0.0, probability)
+    return Refinement(
+        refined, expected_iou(probability) if refined.any() else 0.0, probability, expected_iou(probability, ids != 0)
+    )
 
 
 def _refine_object_classically(image: np.ndarray, patch: Patch, settings: object) -> RefinedObject:
@@ -99,4 +104,6 @@ def _refine_object_classically(image: np.ndarray, patch: Patch, settings: object
     rough = np.zeros(shape_of(window), bool)
     rough[within(patch.window, window)] = patch.values
     result = _refine_classically(image[window], rough, settings, None)
-    return RefinedObject(Patch(window[0].start, window[1].start, result.probability), result.confidence)
+    return RefinedObject(
+        Patch(window[0].start, window[1].start, result.probability), result.confidence, result.given_confidence
+    )

@@ -24,7 +24,7 @@ def refine_classes(
     for number, window in bounds_of_ids(filled).items():
         rough = (filled[window] == number).view(np.uint8) * np.uint8(255)
         refined = refine_object(image, Patch(window[0].start, window[1].start, rough), settings)
-        confidences.append(refined.confidence)
+        confidences.append((refined.confidence, refined.given_confidence))
         claims.append((number, refined.probability))
     mask, probability = settle_claims(claims, filled)
     for _, claim in claims:
@@ -38,7 +38,8 @@ def refine_classes(
     while len(vanished := np.setdiff1d(ids, distinct(mask))):
         restored = np.isin(given, vanished)
         mask[restored], probability[restored] = given[restored], 128 * (given[restored] != 0)
-    return Refinement(mask, float(np.mean(confidences)) if confidences else 1.0, probability)
+    after, before = np.mean(confidences or [(1.0, 1.0)], axis=0).tolist()
+    return Refinement(mask, after, probability, before)
 
 
 def settle_claims(claims: Iterable[tuple[int, Patch]], holders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

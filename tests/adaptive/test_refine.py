@@ -10,7 +10,7 @@ from PIL import Image
 
 from regioncli import refine
 from regioncli.errors import InputError, UsageError
-from regioncli.refining.api import refine_objects
+from regioncli.refining.api import refine_patches
 from regioncli.results import Patch
 from tests.adaptive.scenes import BLUE, GREY, RED, disc, grown, iou, painted
 
@@ -124,7 +124,7 @@ def test_an_ignored_area_neither_grows_nor_shrinks():
 
 def test_a_box_gives_the_object_in_it():
     box = Patch(28, 44, np.ones((73, 73), bool))
-    found = refine_objects(painted((DISC, RED), ground=GREY), [box], boxes=[True])[0].probability
+    found = refine_patches(painted((DISC, RED), ground=GREY), [box], boxes=[True])[0].probability
     assert iou(DISC[found.window], found.values > 127) > 0.97
 
 

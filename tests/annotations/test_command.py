@@ -240,8 +240,8 @@ def test_a_bad_yolo_line_is_named_and_copied(refine, line):
 
 
 def test_an_annotation_that_refines_to_nothing_is_named_and_copied(refine, monkeypatch):
-    nothing = RefinedObject(Patch(0, 0, np.zeros((2, 2), np.uint8)), 1.0)
-    monkeypatch.setattr(worker, "refine_objects", lambda *_, **__: [nothing])
+    nothing = RefinedObject(Patch(0, 0, np.zeros((2, 2), np.uint8)), 1.0, 1.0)
+    monkeypatch.setattr(worker, "refine_patches", lambda *_, **__: [nothing])
     result = refine("coco")
     assert "annotation 100 " in result.stderr and json.loads(result.data) == PLAIN["coco"][1]
 

@@ -25,7 +25,7 @@ from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.pictures import picture_files, preview_keys
 from regioncli.jobs.refine import RefineTask
 from regioncli.jobs.refine_item import refine_mask
-from regioncli.refining.api import refine_objects
+from regioncli.refining.api import refine_patches
 from regioncli.reports.pictures import flattened
 from regioncli.reports.review.previews import object_view
 from regioncli.reports.tables import Row
@@ -96,7 +96,7 @@ class AnnotationTask:
             if each.has_area and not each.tag.void and (boxes or each.tag.kind != "box")
         }
         with naming(image.path):
-            results = refine_objects(
+            results = refine_patches(
                 image.pixels,
                 [each.patch for each in chosen.values()],
                 boxes=[each.tag.kind == "box" for each in chosen.values()],

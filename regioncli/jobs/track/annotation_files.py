@@ -151,10 +151,10 @@ def _centre(patch: Patch) -> tuple[float, float]:
 
 def _outlined(image: np.ndarray, boxes: list[Object]) -> list[Object]:
     """The object in each box, or the box itself if none is found."""
-    from regioncli.refining.api import refine_objects
+    from regioncli.refining.api import refine_patches
 
     refined = (
-        each.probability for each in refine_objects(image, [box.patch for box in boxes], boxes=[True] * len(boxes))
+        each.probability for each in refine_patches(image, [box.patch for box in boxes], boxes=[True] * len(boxes))
     )
     regions = (replace(patch, values=patch.values >= 128) for patch in refined)
     return [
