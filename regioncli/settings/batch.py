@@ -16,6 +16,8 @@ class MaskOptions:
     kind: str = "auto"
     stretch: bool = False
     ignore: int | None = None
+    letterbox: bool = False
+    axes: str | None = None
 
     def __post_init__(self) -> None:
         require(self.ignore is None or self.kind in ("auto", "ids"), "ignore", self.ignore, "used on masks of ids")
