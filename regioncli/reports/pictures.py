@@ -39,12 +39,13 @@ def overlay(image: np.ndarray, before: Regions | None, after: Regions) -> np.nda
     width = 1 + round(max(picture.shape) / _SIDE_PER_LINE_WIDTH)
     for regions, colour in ((before, BEFORE_RGB), (after, AFTER_RGB)):
         if regions is not None:
-            lines = _outlines(regions, picture.shape[:2]).view(np.uint8)
+            lines = outlines(regions, picture.shape[:2]).view(np.uint8)
             picture[np.nonzero(cv2.dilate(lines, np.ones((width, width), np.uint8)))] = colour
     return picture
 
 
-def _outlines(regions: Regions, size: tuple[int, ...]) -> np.ndarray:
+def outlines(regions: Regions, size: tuple[int, ...]) -> np.ndarray:
+    """The `outline` of a map, or those of all objects, whole even where they overlap."""
     if isinstance(regions, np.ndarray):
         return outline(regions)
     lines = np.zeros(size, bool)

@@ -1,33 +1,29 @@
-"""An item's pictures for the review page, as a small script that a page opened from disk is allowed to load."""
+"""An item's pictures for the review page, as a small script that a page opened from disk is allowed to load.
 
-import base64
-import io
+A view holds `Layers`, the "box" of the image that they show as [left, top, width, height], and its "closeUps".
+"""
+
 import json
-import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image
 
-from regioncli.files.annotations.patches import aligned, seen_through
-from regioncli.geometry import bounds, shape_of, widen
-from regioncli.reports.pictures import AFTER_RGB, BEFORE_RGB, as_rgb, outline
+from regioncli.geometry import Window, bounds, shape_of, widen, within
+from regioncli.reports.pictures import Regions, as_rgb, outlines
+from regioncli.reports.review.close_ups import close_up_windows
+from regioncli.reports.review.layers import Layers, draw_layers, drawn_shape, outline_layer, photograph
 from regioncli.reports.review.page import CALL
 from regioncli.results import Patch
 
-_LONGEST_SIDE = 480
 _MARGIN_SHARE = 0.12
 _SMALLEST_MARGIN = 8
-_JPEG_QUALITY = 72
-_FILL_OPACITY = 40
-_ERRORS_RGBA = ((255, 60, 40, 255), (60, 170, 255, 255), (255, 255, 255, 255))  # extra, missed, another class
+_SURROUNDINGS_SHARE = 0.04
 
 
-def encode_previews(views: Sequence[Mapping[str, str]]) -> bytes:
-    """The file of an item: its `view`, or that of each of its objects."""
+def encode_previews(views: Sequence[Layers]) -> bytes:
+    """The file of an image: its `view`, or that of each of its objects and then perhaps its `scene`."""
     return CALL + json.dumps(views).encode() + b")"
 
 
@@ -39,84 +35,71 @@ def view(
     *,
     unknown: np.ndarray | None = None,
     regions: bool = False,
-) -> dict[str, str]:
-    """The part of the image that matters, and transparent layers to lay over it, as data URLs.
+) -> Layers:
+    """The part of the image that matters, and close-ups of where the outline changed most.
 
     Masks are boolean or ids. No error is marked where `unknown` is true. With `regions` the ids mean nothing
     by themselves, and each region stands for the true id that it overlaps most.
     """
+    shown = [mask for mask in (before, after, truth) if mask is not None]
+    window = _with_margin(bounds(reduce(np.logical_or, shown[1:], shown[0] != 0)), after.shape)
+    if before is None:  # a tracked mask may have slipped, so show what lies around it
+        window = widen(window, round(_SURROUNDINGS_SHARE * max(after.shape)), after.shape)
     masks = {"before": before, "after": after, "truth": truth, "unknown": unknown}
-    window = _window([mask for mask in (before, after, truth) if mask is not None])
-    height, width = after[window].shape
-    scale = _LONGEST_SIDE / max(height, width)
-    rows, columns = (_samples(side, scale) for side in (height, width))
-    small = {name: mask[window].take(rows, 0).take(columns, 1) for name, mask in masks.items() if mask is not None}
-    layers = {"image": _photograph(image[window], (len(columns), len(rows)) if scale < 1 else (width, height))}
-    for name, colour in (("before", BEFORE_RGB), ("after", AFTER_RGB)):
-        if name in small:
-            lines = outline(small[name]).view(np.uint8)
-            lines = lines if regions else cv2.dilate(lines, np.ones((2, 2), np.uint8))  # it is shown at half size
-            filled = (small[name] != 0) & (not regions)
-            layers[name] = _layer(np.where(lines, 2, filled), [(*colour, _FILL_OPACITY), (*colour, 255)])
-            if truth is not None:
-                layers[f"{name}Errors"] = _layer(
-                    _errors(small[name], small["truth"], small.get("unknown"), regions), _ERRORS_RGBA
-                )
+    return _view(image, window, {name: mask[window] for name, mask in masks.items() if mask is not None}, regions)
+
+
+def object_view(image: np.ndarray, before: Patch, after: Patch, truth: Patch | None) -> Layers:
+    """The `view` of one object, at a cost that follows its size and not the image's."""
+    patches = {name: patch for name, patch in (("before", before), ("after", after), ("truth", truth)) if patch}
+    windows = [patch.window for patch in patches.values() if patch.values.size] or [after.window]
+    rows, columns = (
+        slice(min(side.start for side in sides), max(side.stop for side in sides))
+        for sides in zip(*windows, strict=True)
+    )
+    window = _with_margin((rows, columns), image.shape)
+    masks = {name: np.zeros(shape_of(window), bool) for name in patches}
+    for name, patch in patches.items():
+        masks[name][within(patch.window, window)] = patch.values
+    return _view(image, window, masks, regions=False)
+
+
+def object_views(
+    image: np.ndarray, before: Sequence[Patch], after: Sequence[Patch], truths: Sequence[Patch | None]
+) -> list[Layers]:
+    """The view of each object, and of several their `scene`."""
+    views = [object_view(image, *patches) for patches in zip(before, after, truths, strict=True)]
+    return [*views, scene(image, before, after)] if len(views) > 1 else views
+
+
+def scene(image: np.ndarray, before: Regions | None, after: Regions) -> Layers:
+    """The whole image with the outlines of all its objects."""
+    height, width = size = image.shape[:2]
+    shape = drawn_shape(size)
+    layers = {"scene": True, "box": [0, 0, width, height], "image": photograph(image, shape)}
+    for name, regions in (("before", before), ("after", after)):
+        if regions is not None:
+            lines = cv2.resize(outlines(regions, size).astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA)
+            layers[name] = outline_layer(name, lines > 0, filled=False, thin=True)
     return layers
 
 
-def object_view(image: np.ndarray, before: Patch, after: Patch, truth: Patch | None) -> dict[str, str]:
-    """The `view` of one object, at a cost that follows its size and not the image's."""
-    shapes = aligned([before, after] if truth is None else [before, after, truth])
-    window = _with_margin(shapes[0].window, image.shape)
-    old, new, *true = (seen_through(patch, window[0].start, window[1].start, shape_of(window)) for patch in shapes)
-    return view(image[window], old, new, *true)
+def _view(image: np.ndarray, window: Window, masks: dict[str, np.ndarray], regions: bool) -> Layers:
+    """`masks` are already cut to the window."""
+    picture = as_rgb(image[window])  # once, so that a close-up has the brightness of the whole
+
+    def drawn(part: Window) -> Layers:
+        box = [window[1].start + part[1].start, window[0].start + part[0].start, *shape_of(part)[::-1]]
+        return {"box": box, **draw_layers(picture, masks, part, regions)}
+
+    old, new = masks.get("before", masks.get("truth")), masks["after"]
+    if regions and old is not None:  # their ids are new, so only the outlines can be compared
+        old, new = outlines(old, old.shape), outlines(new, new.shape)
+    return drawn(within(window, window)) | {"closeUps": [drawn(part) for part in close_up_windows(old, new)]}
 
 
-def _window(masks: Sequence[np.ndarray]) -> tuple[slice, slice]:
-    window = bounds(reduce(np.logical_or, masks[1:], masks[0] != 0))
-    return _with_margin(window, masks[0].shape) if any(shape_of(window)) else np.s_[:, :]
-
-
-def _with_margin(window: tuple[slice, slice], shape: tuple[int, ...]) -> tuple[slice, slice]:
+def _with_margin(window: Window, shape: tuple[int, ...]) -> Window:
+    """The whole image, for a window of no area."""
+    if not all(shape_of(window)):
+        return slice(0, shape[0]), slice(0, shape[1])
     return widen(window, max(_SMALLEST_MARGIN, round(_MARGIN_SHARE * max(shape_of(window)))), shape)
-
-
-def _samples(side: int, scale: float) -> np.ndarray:
-    count = max(1, round(side * scale))
-    return ((np.arange(count) + 0.5) * side / count).astype(int)
-
-
-def _errors(result: np.ndarray, truth: np.ndarray, unknown: np.ndarray | None, regions: bool) -> np.ndarray:
-    judged = np.ones(truth.shape, bool) if unknown is None else ~unknown
-    if regions:
-        return 3 * (judged & (_best_match(result, truth) != truth))
-    if bool in (result.dtype, truth.dtype):
-        result, truth = result != 0, truth != 0
-    return np.select([~judged | (result == truth), truth == 0, result == 0], [0, 1, 2], 3)
-
-
-def _best_match(result: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    (ids, ranks), (true_ids, true_ranks) = (np.unique(labels, return_inverse=True) for labels in (result, truth))
-    pairs, counts = np.unique(ranks * len(true_ids) + true_ranks, return_counts=True)
-    rank, true_rank = np.divmod(pairs[np.argsort(counts, kind="stable")], len(true_ids))
-    best = np.zeros(len(ids), int)
-    best[rank] = true_rank
-    return true_ids[best][ranks]
-
-
-def _photograph(image: np.ndarray, size_wh: tuple[int, int]) -> str:
-    step = max(1, image.shape[1] // (3 * size_wh[0]))
-    rgb = cv2.resize(as_rgb(image[::step, ::step]), size_wh, interpolation=cv2.INTER_AREA)
-    return _data_url(Image.fromarray(rgb), "jpeg", quality=_JPEG_QUALITY)
-
-
-def _layer(indices: np.ndarray, colours: Sequence[Sequence[int]]) -> str:
-    layer = Image.fromarray(indices.astype(np.uint8))
-    layer.putpalette([0, 0, 0, 0, *(part for colour in colours for part in colour)], "RGBA")
-    return _data_url(layer, "png", compress_level=zlib.Z_BEST_SPEED)
-
-
-def _data_url(picture: Image.Image, kind: str, **options: Any) -> str:
-    picture.save(file := io.BytesIO(), kind, **options)
-    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
