@@ -45,7 +45,7 @@ def _describe_clip(name: str, tracks: Sequence[list[int]], rows: Sequence[Row]) 
 def _doubts(track: Mapping[int, Row]) -> dict[int, float]:
     """How far each row of one object falls short, where a keyframe could mend it. Truth counts if there is any."""
     out_of_sight = _out_of_sight(track)
-    quality = {
+    quality: dict[int, Any] = {
         index: row.get("j", row.get("confidence", 0.0))
         for index, row in track.items()
         if row["status"] in ("ok", "lost") and ("j" in row or ("confidence" in row and index not in out_of_sight))
