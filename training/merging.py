@@ -15,7 +15,8 @@ import torch
 from PIL import Image
 from skimage.segmentation import felzenszwalb, slic
 
-from regioncli.labels.graph import RegionGraph, perceptual_colors
+from regioncli.labels.colors import perceptual_colors
+from regioncli.labels.graph import RegionGraph
 from regioncli.labels.mean_shift import segment_by_mean_shift
 from regioncli.labels.merging import WEIGHTS, MergeScore, merge_rounds
 from regioncli.labels.pieces import find_pieces
@@ -72,7 +73,7 @@ def roll_out(scene, score, rng):
         favour = np.where(lost > 0, LOSSY_BORDERS_FAVOURED, 1)
         chance = np.minimum(1, favour * BORDERS_A_ROUND[complete] / len(lost))
         extra = np.array([np.full(len(lost), not complete), lost, chance.min() / chance], np.float32)
-        rows.append(np.concatenate([graph.features(), extra])[:, rng.random(len(lost)) < chance].T)
+        rows.append(np.concatenate([graph.map_features(np.asarray), extra])[:, rng.random(len(lost)) < chance].T)
         if len(graph) < 1.1 * fewest:  # the last rounds merge few, and would repeat their borders
             break
     return np.concatenate(rows)

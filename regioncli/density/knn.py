@@ -94,23 +94,21 @@ def sample_point_density(samples: Data, points: np.ndarray, k: int = 3) -> np.nd
 def entropy(samples: Data, k: int = 3) -> float:
     """Equation 17: the Shannon entropy."""
     data = _indexed(samples)
-    others = max(data.count - 1, 1)
-    return _information(data.own_radii(k), others, min(k, others), data.dimensions)
+    return _own_information(data, k) - _digamma(min(k, max(data.count - 1, 1)))
 
 
 def cross_entropy(target: Data, reference: Data, k: int = 3) -> float:
     """Equation 18: the cross entropy, the mean of -log f_reference over the target."""
-    points, data = _indexed(target), _indexed(reference)
-    if points.dimensions != data.dimensions:
-        raise InputError(f"the target has {points.dimensions} dimensions and the reference {data.dimensions}")
-    return _information(data.radii(points.values, k), data.count, min(k, data.count), data.dimensions)
+    data = _indexed(reference)
+    return _cross_information(_indexed(target), data, k) - _digamma(min(k, data.count))
 
 
 def divergence(target: Data, reference: Data, k: int = 3) -> float:
     """Equation 19: the Kullback-Leibler divergence of the target from the reference. It may come out just below 0."""
     target, reference = _indexed(target), _indexed(reference)
     k = max(1, min(k, reference.count, target.count - 1))
-    return cross_entropy(target, reference, k) - entropy(target, k)
+    # The two digamma terms cancel, which spares a tracker the import of SciPy.
+    return _cross_information(target, reference, k) - _own_information(target, k)
 
 
 def _indexed(samples: Data) -> Samples:
@@ -121,8 +119,22 @@ def _volumes(radii: np.ndarray, dimensions: int) -> np.ndarray:
     return math.exp(log_ball_volume(dimensions)) * radii.astype(np.float64) ** dimensions
 
 
-def _information(radii: np.ndarray, count: int, k: int, dimensions: int) -> float:
-    """The form that equations 17 and 18 share."""
-    digamma = sum(1 / n for n in range(1, k)) - np.euler_gamma
-    mean_log_radius = float(np.log(radii).mean(dtype=np.float64))
-    return log_ball_volume(dimensions) + math.log(count) - digamma + dimensions * mean_log_radius
+def _own_information(data: Samples, k: int) -> float:
+    return _information(data.own_radii(k), max(data.count - 1, 1), data.dimensions)
+
+
+def _cross_information(points: Samples, data: Samples, k: int) -> float:
+    if points.dimensions != data.dimensions:
+        raise InputError(f"the target has {points.dimensions} dimensions and the reference {data.dimensions}")
+    return _information(data.radii(points.values, k), data.count, data.dimensions)
+
+
+def _information(radii: np.ndarray, count: int, dimensions: int) -> float:
+    """The form that equations 17 and 18 share, without its term in k."""
+    return log_ball_volume(dimensions) + math.log(count) + dimensions * float(np.log(radii).mean(dtype=np.float64))
+
+
+def _digamma(k: int) -> float:
+    from scipy.special import digamma
+
+    return float(digamma(k))

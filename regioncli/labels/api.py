@@ -1,5 +1,6 @@
 """Clean a label map against its image."""
 
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +9,14 @@ import numpy as np
 from regioncli.bands import as_bands
 from regioncli.errors import InputError
 from regioncli.labels.classes import remove_specks
-from regioncli.labels.graph import RegionGraph, perceptual_colors
-from regioncli.labels.kinds import FEWEST_LABELS, is_over_segmentation, is_picture
+from regioncli.labels.colors import PerceptualColors, perceptual_colors
+from regioncli.labels.graph import RegionGraph
+from regioncli.labels.kinds import FEWEST_LABELS, are_superpixels, is_picture
 from regioncli.labels.mean_shift import segment_by_mean_shift
-from regioncli.labels.merging import merge_regions
-from regioncli.labels.pieces import VOID, find_pieces, heaviest, paint
+from regioncli.labels.merging import merge_rounds, shipped_score
+from regioncli.labels.pieces import find_pieces, heaviest, paint
 from regioncli.labels.vote import LocalVote
-from regioncli.mask_kinds import interpret
+from regioncli.mask_kinds import distinct, interpret
 from regioncli.refining.paper import refine_by_kde
 from regioncli.refining.ranks import rank_ids
 from regioncli.results import MaskResult
@@ -51,12 +53,7 @@ def resegment_labels(
     relabel: bool = False,
     **options: Any,
 ) -> Resegmentation:
-    """Join specks to their neighbours and put boundaries on the image's edges, keeping small regions that stand out.
-
-    `image` is (height, width[, bands]) of any numeric type. `labels` is a (height, width) map of ids, which come back
-    in their own type; without it, the start is a Mean Shift segmentation. Pixels of the id `ignore` neither vote nor
-    change. `relabel` renumbers the other ids from 1. `options` are the fields of `settings.labels.METHODS[method]`.
-    """
+    """As `regioncli.resegment_labels`, on an image of (height, width[, bands]) and ids of (height, width)."""
     settings = choose(METHODS, method, options)
     image = as_bands(image)
     if labels is None:
@@ -68,27 +65,37 @@ def resegment_labels(
     if is_picture(pieces, piece_ids):
         raise InputError("it looks like a photograph, not a map of ids; give the image first and its labels second")
 
-    cleaned, kind = start.copy(), None
+    kind = None
     if not isinstance(settings, CleaningSettings):
         cleaned, _ = refine_by_kde(image, start, settings, void)
-    elif len(piece_ids):
-        over_segmented = settings.labels_kind == "auto" and (labels is None or settings.regions is not None)
-        kind = "regions" if over_segmented else settings.labels_kind
+    elif not len(piece_ids):
+        cleaned = start.copy()
+    else:
+        superpixels = settings.labels_kind == "auto" and (labels is None or settings.regions is not None)
+        kind = "regions" if superpixels else settings.labels_kind
         ids, owners = np.unique(piece_ids, return_inverse=True)
-        ranks, kind = _clean(perceptual_colors(image), pieces, owners, kind, settings.regions)
-        np.copyto(cleaned, ids[ranks], where=ranks != VOID)
+        colors = perceptual_colors(image)
+        ranks = _merged(colors, pieces, owners, kind, settings.regions)
+        kind = "classes" if ranks is None else "regions"
+        cleaned = ids[remove_specks(colors, pieces, owners) if ranks is None else ranks]
+        if void is not None:
+            cleaned[void] = start[void]
 
     _, ids_left = find_pieces(cleaned, void)
     return Resegmentation(
         _renumbered(cleaned, ignore) if relabel or labels is None else cleaned,
         start,
         kind,
-        labels_before=len(np.unique(piece_ids)),
-        labels_after=len(np.unique(ids_left)),
+        labels_before=_count_distinct(piece_ids),
+        labels_after=_count_distinct(ids_left),
         regions_before=len(piece_ids),
         regions_after=len(ids_left),
         pixels_changed=int(np.count_nonzero(cleaned != start)),
     )
+
+
+def _count_distinct(ids: np.ndarray) -> int:
+    return len(distinct(ids)) if len(ids) else 0
 
 
 def _checked(labels: np.ndarray, image: np.ndarray) -> np.ndarray:
@@ -101,26 +108,31 @@ def _checked(labels: np.ndarray, image: np.ndarray) -> np.ndarray:
     return labels
 
 
-def _clean(
-    colors: np.ndarray, pieces: np.ndarray, owners: np.ndarray, kind: str, count: int | None
-) -> tuple[np.ndarray, str]:
-    """The cleaned map of the ids' ranks, and the kind that it was taken for. `owners` has each piece's rank."""
+def _merged(
+    colors: PerceptualColors, pieces: np.ndarray, owners: np.ndarray, kind: str, count: int | None
+) -> np.ndarray | None:
+    """The map of the ids' ranks after merging, or None if the labels are classes. `owners` has each piece's rank."""
     labels = int(owners.max()) + 1
-    if kind == "regions" or (kind == "auto" and labels >= FEWEST_LABELS):
-        graph = RegionGraph.build(colors, pieces)
-        if kind == "regions" or is_over_segmentation(graph, owners):
-            leaders = merge_regions(graph, count or max(1, int(_SHARE_OF_LABELS_LEFT * labels)), count is not None)
-            vote = LocalVote(colors)
-            regions = vote.reconnect(vote.settle(paint(leaders, pieces), _VOTES))
-            return paint(_own_ids(owners, np.bincount(leaders, graph.areas, len(owners))), regions), "regions"
-    return remove_specks(colors, pieces, owners), "classes"
+    if kind == "classes" or (kind == "auto" and labels < FEWEST_LABELS):
+        return None
+    graph = RegionGraph.build(colors, pieces)
+    if kind == "auto" and not are_superpixels(graph, owners):
+        return None
+    areas = graph.areas.copy()
+    rounds = merge_rounds(graph, count or max(1, int(_SHARE_OF_LABELS_LEFT * labels)), shipped_score(), bool(count))
+    del graph  # it is the largest thing in memory and shrinks with each round
+    region_of_piece = deque((regions for _, regions in rounds), maxlen=1).pop()
+    leaders = heaviest(region_of_piece, areas)[region_of_piece]
+    vote = LocalVote(colors)
+    regions = vote.reconnect(vote.settle(paint(leaders, pieces), _VOTES))
+    return paint(_own_ids(owners, np.bincount(leaders, areas, len(owners))), regions)
 
 
 def _own_ids(owners: np.ndarray, areas: np.ndarray) -> np.ndarray:
     """Where two pieces of one id both lead a region, give the smaller region an id that has fallen vacant."""
     leaders = np.flatnonzero(areas)
     second = np.delete(leaders, heaviest(owners[leaders], areas[leaders]))
-    vacant = np.setdiff1d(owners, owners[leaders])[: len(second)]
+    vacant = np.flatnonzero(np.bincount(owners[leaders], minlength=owners.max() + 1) == 0)[: len(second)]
     owners = owners.copy()
     owners[second[: len(vacant)]] = vacant
     return owners

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regioncli.labels.colors import PerceptualColors
 from regioncli.labels.pieces import VOID, areas_of, find_contacts, find_pieces, heaviest, paint
 from regioncli.labels.vote import LocalVote
 
@@ -14,7 +15,7 @@ _TELLING_LOG_ODDS = 3.0
 _VOTES, _MAJORITY = 2, 6.0
 
 
-def remove_specks(colors: np.ndarray, pieces: np.ndarray, owners: np.ndarray) -> np.ndarray:
+def remove_specks(colors: PerceptualColors, pieces: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """Return the int32 map of `owners`, the ranks of the pieces' ids, with its specks outvoted."""
     vote = LocalVote(colors)
 
@@ -29,7 +30,7 @@ def remove_specks(colors: np.ndarray, pieces: np.ndarray, owners: np.ndarray) ->
     return vote.settle(without(_find_specks(colors, pieces, owners)), _VOTES, _MAJORITY)
 
 
-def _find_specks(colors: np.ndarray, pieces: np.ndarray, owners: np.ndarray) -> np.ndarray:
+def _find_specks(colors: PerceptualColors, pieces: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """The pieces that are small, for their id and for the image, and that the image does not bear out."""
     areas = areas_of(pieces)
     largest = areas[heaviest(owners, areas)][owners]
@@ -41,7 +42,7 @@ def _find_specks(colors: np.ndarray, pieces: np.ndarray, owners: np.ndarray) -> 
     return ~visible & (tiny | small & ~of_small_things[owners])
 
 
-def _are_visible(colors: np.ndarray, pieces: np.ndarray, owners: np.ndarray, areas: np.ndarray) -> np.ndarray:
+def _are_visible(colors: PerceptualColors, pieces: np.ndarray, owners: np.ndarray, areas: np.ndarray) -> np.ndarray:
     """Whether each piece's colour stands out from those just around it, or is its own id's and not its neighbours'."""
     first, second = find_contacts(pieces)
     inner, outer = np.concatenate([first, second]), np.concatenate([second, first])

@@ -1,4 +1,4 @@
-"""Tell an over-segmentation, whose regions may be merged, from classes or instances, and both from a photograph."""
+"""Tell superpixels, which may be merged, from classes or instances, and both from a photograph."""
 
 import numpy as np
 
@@ -28,8 +28,8 @@ def is_picture(pieces: np.ndarray, piece_ids: np.ndarray) -> bool:
     return bool(np.median(in_one_piece) < _SCATTERED and np.median(steps) < _GENTLE * len(ids))
 
 
-def is_over_segmentation(graph: RegionGraph, owners: np.ndarray) -> bool:
-    """Whether the pieces in `graph`, whose ids have the ranks `owners`, show every sign of one."""
+def are_superpixels(graph: RegionGraph, owners: np.ndarray) -> bool:
+    """Whether the pieces in `graph`, whose ids have the ranks `owners`, show every sign of being superpixels."""
     main_pieces = heaviest(owners, graph.areas)
     if len(main_pieces) < FEWEST_LABELS or not graph.ends.size:
         return False

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from regioncli.labels.pieces import find_pieces
+from regioncli.labels.colors import PerceptualColors
+from regioncli.labels.pieces import areas_of, find_pieces
 from regioncli.labels.vote import LocalVote
 
 _SPATIAL_RADIUS = 5
@@ -13,19 +14,20 @@ _SMALLEST_REGION = 3
 _LEVELS_PER_UNIT = 2
 
 
-def segment_by_mean_shift(colors: np.ndarray) -> np.ndarray:
+def segment_by_mean_shift(colors: PerceptualColors) -> np.ndarray:
     """Number from 1, as int32, the connected areas of `perceptual_colors` that climb to the same mode."""
-    height, width = colors.shape[1:]
-    three = np.zeros((height, width, 3), np.uint8)
-    samples = colors.reshape(len(colors), -1).T
+    planes = colors.planes()
+    three = np.zeros((*planes.shape[1:], 3), np.uint8)
+    samples = planes.reshape(len(planes), -1).T
     _, axes = cv2.PCACompute(np.ascontiguousarray(samples[:: 1 + len(samples) // 50_000]), None, maxComponents=3)
     for band, axis in enumerate(axes):
-        plane = np.tensordot(axis * _LEVELS_PER_UNIT, colors, 1)
+        plane = np.tensordot(axis * _LEVELS_PER_UNIT, planes, 1)
         three[..., band] = (plane - (plane.min() + plane.max()) / 2 + 128).clip(0, 255)
+    del planes, samples
     modes = cv2.pyrMeanShiftFiltering(three, _SPATIAL_RADIUS, _COLOR_RADIUS, maxLevel=0)
 
     # Joining neighbours of nearly one mode would leak along gradients; cells of colour cannot.
     cells = modes // _MODE_CELL
     pieces, _ = find_pieces(cells[..., 0].astype(np.int32) << 16 | cells[..., 1].astype(np.int32) << 8 | cells[..., 2])
-    crumbs = np.bincount(pieces.ravel()) < _SMALLEST_REGION
+    crumbs = areas_of(pieces) < _SMALLEST_REGION
     return find_pieces(LocalVote(colors).fill(pieces, crumbs[pieces]))[0] + 1

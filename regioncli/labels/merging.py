@@ -1,6 +1,5 @@
-"""Merge an over-segmentation, in rounds, where a fitted score expects it to cost the fewest pixels."""
+"""Merge superpixels, in rounds, where a trained score expects it to cost the fewest pixels."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from regioncli.labels.graph import RegionGraph
-from regioncli.labels.pieces import connect, heaviest
+from regioncli.labels.pieces import connect
 
 WEIGHTS = Path(__file__).parent.parent / "weights" / "merging.npz"
 
@@ -25,16 +24,21 @@ _SAFE_RISK, _SAFE_LOSS = 0.1, 15.0
 
 @dataclass(frozen=True)
 class MergeScore:
-    """A network of one hidden layer, fitted by `training/merging.py`. The last column of each layer is its bias."""
+    """A network of one hidden layer, trained by `training/merging.py`. The last column of each layer is its bias."""
 
     hidden: np.ndarray
     output: np.ndarray
 
     def __call__(self, graph: RegionGraph) -> np.ndarray:
         """For each border, the share of its smaller region that merging is expected to put in a wrong segment."""
-        hidden = self.hidden[:, :-1] @ graph.features()
-        hidden += self.hidden[:, -1:]
-        logits = self.output[:-1] @ np.maximum(hidden, 0, out=hidden) + self.output[-1]
+        weights, biases = np.ascontiguousarray(self.hidden[:, :-1]), self.hidden[:, -1:]
+
+        def unbiased_logits(features: np.ndarray) -> np.ndarray:
+            hidden = weights @ features
+            # relu(x + b) is max(x, -b) + b, which saves a pass over the hidden layer.
+            return self.output[:-1] @ np.maximum(hidden, -biases, out=hidden)
+
+        logits = graph.map_features(unbiased_logits) + self.output @ np.append(biases, np.float32(1))
         return 1 / (1 + np.exp(-logits.clip(-30, 30)))
 
 
@@ -47,7 +51,7 @@ def shipped_score() -> MergeScore:
 def find_spots(graph: RegionGraph) -> np.ndarray:
     """Whether each region's colour is distinct from that of every neighbour."""
     needed = np.interp(graph.spreads, *_SPOT_CONTRAST_BY_SPREAD)
-    return (graph.least(graph.contrasts, np.inf) > needed) & (graph.areas >= _SMALLEST_SPOT)
+    return (graph.least_contrasts > needed) & (graph.areas >= _SMALLEST_SPOT)
 
 
 def merge_rounds(
@@ -64,12 +68,12 @@ def merge_rounds(
         yield graph, regions
         if not graph.ends.size:
             return
-        smaller = graph.areas[graph.ends].min(axis=0)
+        smaller = graph.areas.take(graph.ends_by_area[0])
         risk = score(graph)
         # Of equal risks, take the merge that leaves a compact region of one colour.
         costs = risk * smaller * np.sqrt(smaller * (graph.contrasts + 1) / np.sqrt(graph.lengths))
         costs *= rng.uniform(1, 1.02, len(costs))  # equal costs would line up in chains, and merge one in a round
-        guarded = spots[graph.ends].any(axis=0)
+        guarded = spots.take(graph.ends).any(axis=0)
         specks = (smaller < _SPECK_AREA) & ~guarded
         costs[specks] *= 1e-3
         costs[guarded] += _SPOT_WORTH
@@ -96,16 +100,10 @@ def _pick(graph: RegionGraph, cheapest_first: np.ndarray, room: int) -> np.ndarr
         places, first = np.arange(ends.shape[1]), np.full(len(graph), ends.shape[1])
         for end in ends:
             np.minimum.at(first, end, places)
-        return first[ends] == places
+        return first.take(ends) == places
 
-    ends = graph.ends[:, cheapest_first]
+    ends = graph.ends.take(cheapest_first, axis=1)
     ends = ends[:, first_of_each_end(ends).any(axis=0)]
     ends = ends[:, : min(room, 1 + int(_SHARE_MERGED_IN_A_ROUND * len(graph)))]
     areas = graph.areas[ends]
     return ends[:, (first_of_each_end(ends) | (areas > _DWARFS * areas[::-1])).all(axis=0)]
-
-
-def merge_regions(graph: RegionGraph, count: int, insist: bool) -> np.ndarray:
-    """For each piece, the largest piece of the region that it ends in (see `merge_rounds`)."""
-    _, regions = deque(merge_rounds(graph, count, shipped_score(), insist), maxlen=1).pop()
-    return heaviest(regions, graph.areas)[regions]

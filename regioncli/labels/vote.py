@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from regioncli.labels.pieces import VOID, areas_of, find_contacts, find_pieces, heaviest
+from regioncli.density.exponential import exp_in_place
+from regioncli.labels.colors import PerceptualColors
+from regioncli.labels.pieces import VOID, areas_of, find_contacts, find_pieces, heaviest, strips
+from regioncli.threads import map_in_threads
 
 _RADIUS = 6
 _COLOR_BANDWIDTH = 6.0
-_PIXELS_AT_ONCE = 1 << 11
+_PIXELS_AT_ONCE = 1 << 10
 _AROUND = np.array([(0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)])
 # Beyond the eight neighbours, every other row and column of the disc is enough.
 _VOTERS = np.array(
@@ -22,12 +25,15 @@ _VOTERS = np.array(
 class LocalVote:
     """Votes on one image's `perceptual_colors`. Maps hold int32 numbers from 0, and VOID, which has no vote."""
 
-    def __init__(self, colors: np.ndarray) -> None:
-        self._shape = colors.shape[1:]
-        self._colors = np.pad(colors, ((0, 0), (_RADIUS, _RADIUS), (_RADIUS, _RADIUS))).reshape(len(colors), -1)
-        self._colors /= _COLOR_BANDWIDTH * np.sqrt(2)
-        stride = np.array([self._shape[1] + 2 * _RADIUS, 1])
-        self._voters, self._around = (_VOTERS @ stride)[:, None], (_AROUND @ stride)[:, None]
+    def __init__(self, colors: PerceptualColors) -> None:
+        height, self._width, count = colors.levels.shape
+        spare = -count % 4  # a pixel of whole words is fetched in one step
+        self._levels = np.zeros((height * self._width, count + spare), np.uint8)
+        for index in range(count):
+            self._levels[:, index] = colors.levels[..., index].ravel()
+        self._exponents = np.pad(-0.5 * (colors.units / _COLOR_BANDWIDTH) ** 2, (0, spare))
+        self._voters, self._around = ((steps @ (self._width + 2 * _RADIUS, 1))[:, None] for steps in (_VOTERS, _AROUND))
+        self._unpadded_voters = (_VOTERS @ (self._width, 1))[:, None]
 
     def settle(self, regions: np.ndarray, passes: int, majority: float = 1) -> np.ndarray:
         """Move each boundary pixel to a region that it touches, if that has `majority` times its own density there.
@@ -37,9 +43,11 @@ class LocalVote:
         voted = regions
         for _ in range(passes):
             voted = self._move_boundaries(voted, majority)
-        areas = areas_of(regions)
-        worn_away = np.bincount(regions[voted != regions], minlength=len(areas)) > areas / 2
-        return np.where(worn_away[regions], regions, voted)
+        moved = np.flatnonzero(voted != regions)
+        areas, formers = areas_of(regions), regions.take(moved)
+        restored = moved[(np.bincount(formers, minlength=len(areas)) > areas / 2)[formers]]
+        voted.put(restored, regions.take(restored))
+        return voted
 
     def reconnect(self, regions: np.ndarray) -> np.ndarray:
         """Leave each region its largest piece alone, and fill the others."""
@@ -50,20 +58,30 @@ class LocalVote:
 
     def _move_boundaries(self, regions: np.ndarray, majority: float) -> np.ndarray:
         padded = np.pad(regions, _RADIUS, constant_values=VOID)
-        rivals = np.full_like(padded, VOID)
-        first, second = find_contacts(padded)
-        rivals.ravel()[first], rivals.ravel()[second] = padded.take(second), padded.take(first)
-        pixels = np.flatnonzero(rivals != VOID)
-        own, rival = self._densities(padded, pixels, np.stack([padded.take(pixels), rivals.take(pixels)]))
-        moving = pixels[rival > majority * own]
-        padded.ravel()[moving] = rivals.take(moving)
-        return padded[_RADIUS:-_RADIUS, _RADIUS:-_RADIUS]
+        voted = regions.copy()
+
+        def vote_in(rows: slice) -> None:
+            top = rows.start + _RADIUS - 1
+            strip = padded[top : rows.stop + _RADIUS + 1]  # with the rows above and below, which its pixels touch
+            rivals = np.full_like(strip, VOID)
+            first, second = find_contacts(strip)
+            rivals.ravel()[first], rivals.ravel()[second] = strip.take(second), strip.take(first)
+            rivals[[0, -1]] = VOID
+            pixels = np.flatnonzero(rivals != VOID)
+            candidates = np.stack([strip.take(pixels), rivals.take(pixels)])
+            pixels += top * padded.shape[1]
+            own, rival = self._densities(padded, pixels, candidates)
+            moving = rival > majority * own
+            voted.put(self._unpadded(pixels[moving]), candidates[1, moving])
+
+        map_in_threads(vote_in, strips(regions.shape))
+        return voted
 
     def fill(self, regions: np.ndarray, holes: np.ndarray) -> np.ndarray:
         """Give the pixels of `holes` to the regions around them, from the rim inward. What none reaches stays."""
-        padded = np.pad(np.where(holes, np.int32(VOID), regions), _RADIUS, constant_values=VOID)
-        waiting = np.pad(holes, _RADIUS).ravel()
+        padded, waiting = np.pad(regions, _RADIUS, constant_values=VOID), np.pad(holes, _RADIUS).ravel()
         pixels = np.flatnonzero(waiting)
+        padded.put(pixels, VOID)
         while len(pixels := pixels[padded.take(pixels + self._around).max(axis=0, initial=VOID) != VOID]):
             around = padded.take(pixels + self._around)
             densities = np.where(around == VOID, -1, self._densities(padded, pixels, around))
@@ -76,11 +94,19 @@ class LocalVote:
 
     def _densities(self, padded: np.ndarray, pixels: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         """Equation 5 for each pixel's column of `candidates`."""
-        densities = np.empty(candidates.shape, np.float32)
+        densities, centres = np.empty(candidates.shape, np.float32), self._unpadded(pixels)
         for start in range(0, len(pixels), _PIXELS_AT_ONCE):
             some = slice(start, start + _PIXELS_AT_ONCE)
-            voters = pixels[some] + self._voters
-            squares = sum(np.square(plane.take(voters) - plane.take(pixels[some])) for plane in self._colors)
-            weights, votes = np.exp(-np.minimum(squares, 30)), padded.take(voters)
-            densities[:, some] = [(weights * (votes == row)).sum(axis=0) for row in candidates[:, some]]
+            # Voters beyond the image get some other pixel's colour, but they are void.
+            steps = self._levels.take(centres[some] + self._unpadded_voters, axis=0, mode="clip").astype(np.float32)
+            steps -= self._levels.take(centres[some], axis=0).astype(np.float32)
+            exponents = np.square(steps, out=steps).reshape(-1, len(self._exponents)) @ self._exponents
+            weights = exp_in_place(exponents.reshape(len(_VOTERS), -1), -30)
+            votes = padded.take(pixels[some] + self._voters)
+            for row, density in zip(candidates, densities, strict=True):
+                np.einsum("vn,vn->n", weights, (votes == row[some]).astype(np.float32), out=density[some])
         return densities
+
+    def _unpadded(self, pixels: np.ndarray) -> np.ndarray:
+        """Flat indices into a padded map, as indices into the image."""
+        return pixels - 2 * _RADIUS * (pixels // (self._width + 2 * _RADIUS)) - _RADIUS * (self._width + 1)

@@ -1,14 +1,12 @@
 """Closed uniform cubic B-splines, to and from masks. Points are (x, y) rows in pixels."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
 
-_STEPS = np.arange(4)[:, None] / 4
-_CUBIC = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
-_BASIS = _STEPS ** np.arange(4) @ _CUBIC  # (sample of a segment, control point of that segment)
-_SLOPES = _STEPS ** np.arange(3) * np.arange(1, 4) @ _CUBIC[1:]
+_SAMPLES = 4  # in a segment
 _SPECK_OUTLINE = 8
 
 
@@ -24,19 +22,19 @@ class Spline:
         closed = np.vstack([outline, outline[:1]])
         arc = np.append(0, np.hypot(*np.diff(closed, axis=0).T).cumsum())
         count = max(8, round(arc[-1] / spacing))
-        along = np.linspace(0, arc[-1], count * len(_BASIS), endpoint=False)
+        along = np.linspace(0, arc[-1], count * _SAMPLES, endpoint=False)
         points = np.column_stack([np.interp(along, arc, axis) for axis in closed.T])
         # The normal equations are circulant, so a Fourier transform solves them.
         gram = np.fft.rfft(_gathered(cls(np.eye(count, 1)).points()), axis=0)
         return cls(np.fft.irfft(np.fft.rfft(_gathered(points), axis=0) / gram, count, axis=0))
 
-    def points(self, basis: np.ndarray = _BASIS) -> np.ndarray:
+    def points(self, derivative: int = 0) -> np.ndarray:
         count = len(self.controls)
         segments = self.controls[(np.arange(count)[:, None] + np.arange(4)) % count]
-        return (basis @ segments).reshape(count * len(basis), -1)
+        return (_basis(derivative) @ segments).reshape(count * _SAMPLES, -1)
 
     def outward_normals(self) -> np.ndarray:
-        tangents = self.points(_SLOPES)
+        tangents = self.points(derivative=1)
         return tangents[:, ::-1] * [-1, 1] / (np.hypot(*tangents.T)[:, None] + 1e-9)
 
     def moved(self, velocities: np.ndarray) -> "Spline":
@@ -66,7 +64,15 @@ def enclosed(splines: list[Spline], shape: tuple[int, ...]) -> np.ndarray:
     return crossings.cumsum(axis=1, dtype=np.int8)[:, :-1] > 0
 
 
+@cache
+def _basis(derivative: int) -> np.ndarray:
+    """(sample of a segment, control point of that segment). Uniform knots make it the same for every segment."""
+    from scipy.interpolate import BSpline
+
+    return BSpline(np.arange(-3, 5), np.eye(4), k=3)(np.arange(_SAMPLES) / _SAMPLES, nu=derivative)
+
+
 def _gathered(values: np.ndarray) -> np.ndarray:
     """For each control point, the mean of the samples' values, weighted by its basis function."""
-    shares = _BASIS.T @ values.reshape(-1, len(_BASIS), values.shape[1]) / len(_BASIS)
+    shares = _basis(0).T @ values.reshape(-1, _SAMPLES, values.shape[1]) / _SAMPLES
     return np.sum([np.roll(shares[:, place], place, axis=0) for place in range(4)], axis=0)

@@ -164,5 +164,5 @@ def test_any_input_keeps_its_shape_its_ids_and_itself(seed, height, width, bands
 def test_wrong_input_is_named():
     with pytest.raises(InputError, match=r"\(160, 128\).*\(128, 160, 3\)"):
         refine(IMAGE, DISC.T)
-    with pytest.raises(UsageError, match="^iterations is not used"):
+    with pytest.raises(UsageError, match=r"^iterations is not used"):
         refine(IMAGE, DISC, iterations=2)

@@ -7,7 +7,9 @@ from skimage.measure import label
 
 from regioncli import resegment_labels
 from regioncli.errors import InputError, UsageError
-from regioncli.labels.graph import RegionGraph, perceptual_colors
+from regioncli.labels import pieces as pieces_module
+from regioncli.labels.colors import perceptual_colors
+from regioncli.labels.graph import RegionGraph
 from regioncli.labels.merging import merge_rounds, shipped_score
 from regioncli.labels.pieces import VOID, find_pieces
 from regioncli.labels.quality import achievable_accuracy, boundary_recall
@@ -37,7 +39,7 @@ def test_merging_a_graph_equals_building_it_from_the_merged_map():
     colors, (pieces, ids) = perceptual_colors(photograph(truth)), find_pieces(over_segmented(truth))
     regions = np.random.default_rng(0).permutation(len(ids)).astype(np.int32) % 9
     merged, rebuilt = RegionGraph.build(colors, pieces).merge(regions), RegionGraph.build(colors, regions[pieces])
-    np.testing.assert_allclose(merged.features(), rebuilt.features(), atol=1e-4)
+    np.testing.assert_allclose(merged.map_features(np.asarray), rebuilt.map_features(np.asarray), atol=1e-4)
 
 
 def test_accuracy_and_recall_on_a_known_case():
@@ -223,5 +225,23 @@ def test_what_is_not_a_label_map_is_refused(labels, cause):
     "options", [{"regions": 0}, {"regions": 3, "labels_kind": "classes"}, {"regions": 3, "method": "kde"}]
 )
 def test_a_count_that_cannot_apply_is_refused(options):
-    with pytest.raises(UsageError, match="^regions"):
+    with pytest.raises(UsageError, match=r"^regions"):
         resegment_labels(photograph(three_parts()), three_parts(), **options)
+
+
+@pytest.mark.parametrize("rows", [1, 7])
+def test_strips_leave_no_seam(monkeypatch, rows):
+    truth = three_parts()
+    image, labels = photograph(truth), over_segmented(truth)
+    labels[40:60, 10:30] = 9999
+
+    def results():
+        pieces, _ = find_pieces(labels, labels == 9999)
+        features = RegionGraph.build(perceptual_colors(image), pieces).map_features(np.asarray)
+        return pieces, features, resegment_labels(image, labels, ignore=9999).mask
+
+    whole = results()
+    monkeypatch.setattr(pieces_module, "_PIXELS_IN_A_STRIP", 0)
+    monkeypatch.setattr(pieces_module, "_FEWEST_ROWS", rows)
+    for expected, found in zip(whole, results(), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-3)

@@ -179,7 +179,7 @@ def test_what_cannot_be_tracked_is_refused():
     frames, masks = clip(2)
     with pytest.raises(InputError, match="empty"):
         regioncli.track_roi(frames, np.zeros((64, 96), bool))
-    with pytest.raises(UsageError, match="^neighbors"):
+    with pytest.raises(UsageError, match=r"^neighbors"):
         regioncli.track_roi(frames, masks[0], neighbors=3)
     with pytest.raises(InputError, match="end before frame 0"):
         track([], masks[0])
