@@ -29,8 +29,7 @@ def as_bands(image: np.ndarray) -> np.ndarray:
 def no_data(image: np.ndarray) -> np.ndarray | None:
     """The (height, width) map of the pixels that have no data in any band, or None if there are none."""
     missing = _missing(as_bands(image))
-    gaps = None if missing is None else missing.all(axis=2)
-    return gaps if gaps is not None and gaps.any() else None
+    return gaps if missing is not None and (gaps := np.asarray(missing.all(axis=2))).any() else None
 
 
 def fill_no_data(image: np.ndarray) -> np.ndarray:
@@ -42,7 +41,9 @@ def fill_no_data(image: np.ndarray) -> np.ndarray:
     for band in np.flatnonzero(missing.any(axis=(0, 1))):
         if gaps is None or not np.array_equal(gaps, missing[..., band]):
             gaps = np.ascontiguousarray(missing[..., band])
-            labels = cv2.distanceTransformWithLabels(gaps.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+            labels = cv2.distanceTransformWithLabels(
+                gaps.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+            )
             nearest = labels[1][gaps] - 1
         filled[gaps, band] = 0 if gaps.all() else image[~gaps, band][nearest]
     return filled

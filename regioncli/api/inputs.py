@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from regioncli.bands import as_bands
 from regioncli.errors import InputError, UsageError
-from regioncli.mask_kinds import Reading, interpret
+from regioncli.mask_kinds import Reading, interpret_values, settle_band
 from regioncli.scaling import letterbox_window, proportional, scale_mask, scale_scores
 
 ChannelAxis = int | Literal["auto"] | None
@@ -126,9 +126,10 @@ class Placement:
         """Probabilities or logits at the image's size."""
         return scale_scores(np.ascontiguousarray(self.unpadded(plane), np.float32), self.size)
 
-    def mask(self, plane: np.ndarray, kind: str) -> Reading:
+    def mask(self, plane: np.ndarray, kind: str, image: np.ndarray | None = None) -> Reading:
         """A mask at the image's size. Its kind is told before scaling blurs the signs."""
         if kind in ("auto", "probabilities") and are_logits(plane):
             return Reading("probabilities", sigmoid(self.scores(plane)))
-        reading = interpret(self.unpadded(plane), kind)
-        return Reading(reading.kind, scale_mask(reading.values, reading.kind, self.size))
+        reading = interpret_values(self.unpadded(plane), kind)
+        reading = Reading(reading.kind, scale_mask(reading.values, reading.kind, self.size))
+        return settle_band(reading, image) if kind == "auto" else reading

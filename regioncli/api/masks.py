@@ -96,7 +96,7 @@ def refine(
     elif plane.shape == placement.size and not are_logits(plane):
         rough, dtype = plane, None
     else:
-        reading = placement.mask(plane, "ids" if ignore is not None and mask_kind == "auto" else mask_kind)
+        reading = placement.mask(plane, "ids" if ignore is not None and mask_kind == "auto" else mask_kind, image)
         rough = reading.values
         mask_kind, dtype = (reading.kind, None) if reading.soft else ("ids", plane.dtype)
     result = refining.refine(image, rough, method=method, mask_kind=mask_kind, ignore=ignore, **options)

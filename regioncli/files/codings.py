@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from regioncli.errors import InputError
 from regioncli.files.images import turn_back
 from regioncli.files.names import StrPath
+from regioncli.files.planes import Calibration
 from regioncli.files.png import encode_png
 from regioncli.files.rasters import padded
 
@@ -20,7 +21,8 @@ class Coding:
     """The default is plain grey in the ids' own dtype.
 
     `colors` pairs sorted ids with the pixel that stands for each. `orientation` is undone on writing, for a mask that
-    came in its image's stored order. `container` is the suffix to use where PNG will not do.
+    came in its image's stored order. `container` is the suffix to use where PNG will not do. `no_data` is the value
+    that a TIFF declares; in a mask of floats, `void_value` pairs the void id with it.
     """
 
     dtype: np.dtype[Any] | None = None
@@ -30,6 +32,9 @@ class Coding:
     orientation: int = 1
     geo: tuple[Any, ...] = ()
     container: str = ".tif"
+    no_data: float | None = None
+    void_value: tuple[int, float] | None = None
+    calibration: Calibration = field(default_factory=Calibration)
 
 
 def encode_mask(ids: np.ndarray, coding: Coding, choices: Sequence[StrPath]) -> tuple[str, bytes]:
@@ -40,7 +45,7 @@ def encode_mask(ids: np.ndarray, coding: Coding, choices: Sequence[StrPath]) -> 
         top = int(pixels.max())
         palette, bits = None if palette is None else padded(palette, top + 1), bits if top < 2 ** (bits or 8) else None
     fits_png = pixels.dtype in (bool, np.uint8, np.uint16) and (palette is None or pixels.dtype == np.uint8)
-    best = ".png" if fits_png and not coding.geo else ".tif" if coding.geo else coding.container
+    best = ".tif" if coding.geo or coding.no_data is not None else ".png" if fits_png else coding.container
     path = next((choice for choice in choices if str(choice).endswith(best)), choices[0])
     suffix = Path(path).suffix.lower()
     if suffix == ".png":
@@ -50,9 +55,9 @@ def encode_mask(ids: np.ndarray, coding: Coding, choices: Sequence[StrPath]) -> 
     if suffix == ".npy":
         np.save(buffer := io.BytesIO(), pixels)
         return str(path), buffer.getvalue()
-    from regioncli.files.tiff import encode_tiff
+    from regioncli.files.tiff_writing import encode_tiff
 
-    return str(path), encode_tiff(pixels, palette, coding.geo)
+    return str(path), encode_tiff(pixels, palette, coding.geo, coding.no_data, coding.calibration)
 
 
 def _stored_pixels(ids: np.ndarray, coding: Coding) -> np.ndarray:
@@ -60,4 +65,6 @@ def _stored_pixels(ids: np.ndarray, coding: Coding) -> np.ndarray:
         known, pixels = coding.colors
         bands = np.array_split(ids, ids.size // 2**20 + 1)  # positions take eight bytes a pixel
         ids = np.concatenate([pixels.take(known.searchsorted(band), axis=0) for band in bands])
+    if coding.void_value is not None:
+        ids = np.where(ids == coding.void_value[0], coding.void_value[1], ids)
     return ids if coding.dtype is None else ids.astype(coding.dtype, copy=False)

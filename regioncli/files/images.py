@@ -1,13 +1,14 @@
 """Reading photographs and other images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import cv2
 import numpy as np
 
 from regioncli.files.names import StrPath
-from regioncli.files.rasters import read_raster
+from regioncli.files.planes import Calibration
+from regioncli.files.rasters import Raster, read_raster
 
 # For each EXIF orientation: whether to transpose the stored pixels, then which axes to reverse.
 _TURNS = {2: (False, (1,)), 3: (False, (0, 1)), 4: (False, (0,)), 5: (True, ()), 6: (True, (1,)), 7: (True, (0, 1)),
@@ -19,17 +20,22 @@ _CV2_FLIPS: dict[tuple[int, ...], int] = {(0,): 0, (1,): 1, (0, 1): -1}
 class Picture:
     """`pixels` is upright, (height, width) or (height, width, bands), in the file's depth; colour is RGB.
 
-    `orientation` is the EXIF code that was applied, and `geo` holds a GeoTIFF's tags.
+    `orientation` is the EXIF code that was applied, and `geo` holds a GeoTIFF's tags. Where the file declares that it
+    has no data, the pixels are floats and NaN.
     """
 
     pixels: np.ndarray
     path: StrPath = "the image"
     orientation: int = 1
     geo: tuple[Any, ...] = ()
+    calibration: Calibration = field(default_factory=Calibration)
 
 
-def read_image(path: StrPath) -> Picture:
-    raster = read_raster(path)
+def read_image(path: StrPath, axes: str | None = None) -> Picture:
+    return picture_of(read_raster(path, axes), path)
+
+
+def picture_of(raster: Raster, path: StrPath) -> Picture:
     pixels = raster.pixels
     if raster.palette is not None:
         pixels = raster.palette.take(pixels, axis=0)
@@ -37,7 +43,14 @@ def read_image(path: StrPath) -> Picture:
         pixels = pixels.view(np.uint8) * np.uint8(255 // (2 ** (raster.bits or 1) - 1))
     if pixels.shape[2:] in ((2,), (4,)) and pixels[..., -1].min() == pixels[..., -1].max():
         pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]  # an opaque alpha band is no evidence
-    return Picture(turn_upright(pixels, raster.orientation), path, raster.orientation, raster.geo)
+    if raster.no_data is not None:
+        gaps = raster.pixels == raster.no_data
+        if gaps.ndim == 3 and (pixels.dtype == np.uint8 or not raster.no_data or gaps.shape != pixels.shape):
+            gaps = gaps.all(axis=2)  # 0 or 255 in one band alone is a colour
+        if gaps.any():
+            pixels = pixels.astype(np.result_type(pixels.dtype, np.float32))
+            pixels[gaps] = np.nan
+    return Picture(turn_upright(pixels, raster.orientation), path, raster.orientation, raster.geo, raster.calibration)
 
 
 def turn_upright(stored: np.ndarray, orientation: int) -> np.ndarray:

@@ -8,11 +8,26 @@ import numpy as np
 
 from regioncli.errors import InputError
 from regioncli.files.codings import Coding
+from regioncli.files.decoding import naming
+from regioncli.files.fitting import fit
+from regioncli.files.geo import check_same_ground
 from regioncli.files.images import Picture, turn_upright
 from regioncli.files.names import StrPath
-from regioncli.files.rasters import Raster, naming, read_raster
-from regioncli.mask_kinds import Reading, ambiguous, distinct, has_blended_edges, interpret, is_photograph
+from regioncli.files.rasters import Raster, read_raster
+from regioncli.mask_kinds import (
+    Reading,
+    ambiguous,
+    distinct,
+    has_blended_edges,
+    interpret_values,
+    is_photograph,
+    settle_band,
+)
+from regioncli.mask_kinds.blends import blended_solids
+from regioncli.scaling import proportional
 from regioncli.settings.batch import MaskOptions
+
+__all__ = ["VOID", "Mask", "mask_of", "proportional", "read_mask"]
 
 VOID = 255
 _VOC_VOID_COLOR = [224, 224, 192, 255]
@@ -32,20 +47,69 @@ class Mask(Reading):
 
 def read_mask(path: StrPath, over: Picture | None = None, options: MaskOptions = _AUTOMATIC) -> Mask:
     """Read a mask and, given the image that it lies `over`, turn and scale it to fit."""
-    raster = read_raster(path)
+    return mask_of(read_raster(path, options.axes), path, over, options)
+
+
+def mask_of(raster: Raster, path: StrPath, over: Picture | None, options: MaskOptions) -> Mask:
     kind = "ids" if options.ignore is not None and options.kind == "auto" else options.kind
+    raster = replace(raster, pixels=turn_upright(raster.pixels, raster.orientation))
     with naming(path):
-        mask = _decode(replace(raster, pixels=turn_upright(raster.pixels, raster.orientation)), kind)
-        if options.ignore is not None:
-            mask = replace(mask, void=options.ignore)
-        geo = raster.geo
+        mask = _decode_with_gaps(raster, kind, options.ignore) or _decode(raster, kind)
+        coding = replace(mask.coding, geo=raster.geo, calibration=raster.calibration)
         if over is not None:
             size = mask.values.shape
-            mask = _fit(mask, over, options.stretch)
-            geo = geo if geo and size == mask.values.shape else over.geo
-    coding = replace(mask.coding, geo=geo, container=".npy" if Path(path).suffix.lower() == ".npy" else ".tif")
-    void = "" if mask.void is None else f", void {mask.void}"
-    return replace(mask, coding=coding, description=f"{mask.kind} ({mask.description}){void}")
+            check_same_ground(raster.geo, size, over.geo, over.pixels.shape)
+            fitted = fit(mask, over, options, may_turn=raster.orientation == 1)
+            mask = replace(mask, values=fitted.values, description=mask.description + fitted.note)
+            same_grid = size == mask.values.shape
+            coding = replace(
+                coding,
+                orientation=fitted.orientation,
+                geo=raster.geo if raster.geo and same_grid else over.geo,
+                calibration=raster.calibration if raster.calibration.pixel and same_grid else over.calibration,
+            )
+        if kind == "auto" and mask.void is None and (raster.palette is None or _is_grey_scale(raster.palette)):
+            reading = settle_band(mask, over.pixels if over else None)
+            if reading is not mask:
+                mask = replace(mask, kind=reading.kind, values=reading.values)
+                coding = Coding(orientation=coding.orientation, geo=coding.geo, calibration=coding.calibration)
+    void = options.ignore if options.ignore is not None and raster.no_data is None else mask.void
+    void = options.ignore if void is None else void
+    coding = replace(
+        coding,
+        container=".npy" if Path(path).suffix.lower() == ".npy" else ".tif",
+        no_data=raster.no_data if not mask.soft or raster.no_data == 0 else None,
+    )
+    note = "" if void is None else f", void {void}"
+    return replace(mask, coding=coding, void=void, description=f"{mask.kind} ({mask.description}){note}")
+
+
+def _is_grey_scale(palette: np.ndarray) -> bool:
+    return bool((palette[:, :3] == np.arange(len(palette))[:, None]).all())
+
+
+def _decode_with_gaps(raster: Raster, kind: str, ignore: int | None) -> Mask | None:
+    """A mask whose declared no-data value occurs, with that as its void. None for any other mask."""
+    pixels, declared = raster.pixels, raster.no_data
+    if declared is None or pixels.ndim > 2:
+        return None
+    gaps = np.isnan(pixels) if np.isnan(declared) else pixels == declared
+    if not gaps.any():
+        return None
+    known = distinct(pixels[~gaps]) if not gaps.all() else pixels[:0, 0]
+    is_soft = kind not in ("auto", "ids") or bool((known % 1).any())
+    if declared == 0 and (len(known) <= 1 or is_soft):
+        return None  # one class burnt into an empty raster: the rest is its background
+    if is_soft:
+        raise InputError(f"it holds probabilities with no data ({declared:g}) in places; cut them into classes first")
+    void = int(declared) if abs(declared) < 2**31 or pixels.dtype.kind != "f" else -(2**31)
+    if ignore not in (None, void) and ignore in known:
+        raise InputError(f"it declares {declared:g} as no data, so {ignore} cannot be void too; leave out --ignore")
+    coding = Coding(pixels.dtype, palette=raster.palette)
+    if pixels.dtype.kind == "f":
+        pixels = np.where(gaps, void, pixels).astype(np.int32)
+        coding = replace(coding, void_value=(void, declared))
+    return Mask("ids", pixels, coding, void, "with no data")
 
 
 def _mask(reading: Reading, stored_as: str, coding: Coding, void: int | None = None) -> Mask:
@@ -60,7 +124,7 @@ def _decode(raster: Raster, kind: str) -> Mask:
         return _decode_bands(pixels, kind, raster.lossy)
     bits = 1 if pixels.dtype == bool else raster.bits or 8 * pixels.itemsize
     stored_as = "lossy grey" if raster.lossy else "float" if pixels.dtype.kind == "f" else f"{bits}-bit"
-    return _mask(interpret(pixels, kind, lossy=raster.lossy), stored_as, Coding(pixels.dtype, raster.bits))
+    return _mask(interpret_values(pixels, kind, lossy=raster.lossy), stored_as, Coding(pixels.dtype, raster.bits))
 
 
 def _decode_palette(indices: np.ndarray, palette: np.ndarray, bits: int | None, kind: str) -> Mask:
@@ -71,7 +135,7 @@ def _decode_palette(indices: np.ndarray, palette: np.ndarray, bits: int | None, 
     translucent = bool(((colors[:, 3] > 0) & (colors[:, 3] < 255)).any())
     if kind != "ids" and (kind != "auto" or (len(used) > 2 and (grey or translucent))):
         shades = palette[:, 3] if translucent else palette[:, :3].max(axis=1)
-        if (reading := interpret(shades[indices], kind)).soft:
+        if (reading := interpret_values(shades[indices], kind)).soft:
             return _mask(reading, "palette", coding)
     if colors.tolist() == _WHITE_THEN_BLACK or colors[:, 3].tolist() == [255, 0]:
         swapped = replace(
@@ -80,7 +144,7 @@ def _decode_palette(indices: np.ndarray, palette: np.ndarray, bits: int | None, 
         return _mask(Reading("binary", (indices == used[0]) * np.uint8(255)), "palette", swapped)
     plain_grey = grey and bool((colors[:, 0] == used).all())
     is_void = VOID in used and not plain_grey and (used.tolist() != [0, VOID] or colors[-1].tolist() == _VOC_VOID_COLOR)
-    reading = interpret(indices, "ids") if plain_grey else Reading("ids", indices)
+    reading = interpret_values(indices, "ids") if plain_grey else Reading("ids", indices)
     return _mask(reading, "palette", coding, VOID if is_void else None)
 
 
@@ -112,20 +176,32 @@ def _decode_colors(pixels: np.ndarray, ids: np.ndarray, alpha: np.ndarray | None
         if lossy or (blended and is_photograph(ids)):
             raise InputError("it looks like a photograph or was compressed with loss, so its colours are not ids")
     elif alpha is not None:
-        reading = interpret(alpha, kind)
+        reading = interpret_values(alpha, kind)
         if reading.soft or blended:
-            return _mask(reading if reading.soft else interpret(alpha, "probabilities"), "alpha", Coding())
+            return _mask(reading if reading.soft else interpret_values(alpha, "probabilities"), "alpha", Coding())
     elif kind != "auto" or blended or len(distinct(ids)) > 2:
         shades = _shades_of_one_hue(pixels[..., :3], insist=kind != "auto")
-        if shades is not None and (reading := interpret(shades, kind, lossy=lossy)).soft:
+        if shades is not None and (reading := interpret_values(shades, kind, lossy=lossy)).soft:
             return _mask(reading, "one colour", Coding())
-        if blended:
+        solids = None if lossy else blended_solids(ids, pixels)
+        if solids is not None and len(solids) == 2:
+            ids, pixels = _snapped(ids, pixels, solids)
+            return _mask(Reading("ids", ids), "two blended colours", Coding(colors=_color_table(ids, pixels)))
+        if blended or solids is not None:
             raise ambiguous("it has blended colours, like a photograph or a smoothed or compressed colour map")
     return _mask(Reading("ids", ids), "colours", Coding(colors=_color_table(ids, pixels)))
 
 
+def _snapped(ids: np.ndarray, pixels: np.ndarray, pair: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ids and pixels with each blend given to the nearer of two solid colours."""
+    colors = pixels.reshape(ids.size, -1)[[np.argmax(ids == number) for number in pair]]
+    towards_second = np.diff(colors.astype(np.float32), axis=0)[0]
+    is_second = (pixels @ towards_second > colors.mean(axis=0) @ towards_second).view(np.uint8)
+    return pair[is_second], colors[is_second]
+
+
 def _decode_plane(plane: np.ndarray, pixels: np.ndarray, stored_as: str, kind: str, lossy: bool = False) -> Mask:
-    reading = interpret(plane, kind, lossy=lossy)
+    reading = interpret_values(plane, kind, lossy=lossy)
     return _mask(reading, stored_as, Coding() if reading.soft else Coding(colors=_color_table(plane, pixels)))
 
 
@@ -167,41 +243,3 @@ def _shades_of_one_hue(colors: np.ndarray, insist: bool) -> np.ndarray | None:
     if not insist and (stray.mean() > 0.03 or np.mean(brightness <= brightness.max() / 16) < 0.2):
         return None
     return cv2.convertScaleAbs(cv2.cvtColor(colors, cv2.COLOR_RGB2GRAY), alpha=255 / max(float(color @ _LUMA), 1))
-
-
-def _fit(mask: Mask, image: Picture, stretch: bool) -> Mask:
-    height, width = size = image.pixels.shape[:2]
-    if mask.values.shape == size:
-        return mask
-    fits = proportional(mask.values.shape, size)
-    if not fits and image.orientation in (5, 6, 7, 8) and proportional(mask.values.shape[::-1], size):
-        turned = turn_upright(mask.values, image.orientation)
-        coding = replace(mask.coding, orientation=image.orientation)
-        note = f"{mask.description}, in stored order"
-        return _fit(replace(mask, values=turned, coding=coding, description=note), image, stretch)
-    given = "{1} x {0}".format(*mask.values.shape)
-    if not (fits or stretch):
-        raise InputError(
-            f"it is {given} but {image.path} is {width} x {height}; "
-            "check that they belong together, or give --stretch-mask"
-        )
-    return replace(mask, values=_scaled(mask, height, width), description=f"{mask.description}, scaled from {given}")
-
-
-def proportional(shape: tuple[int, ...], size: tuple[int, ...]) -> bool:
-    """Whether `shape` has the proportions of `size` to within one of its own pixels, and is not just its transpose."""
-    return shape == size or (shape != size[::-1] and abs(shape[0] * size[1] - shape[1] * size[0]) <= max(size))
-
-
-def _scaled(mask: Mask, height: int, width: int) -> np.ndarray:
-    values = mask.values
-    if mask.kind == "probabilities":
-        method = cv2.INTER_AREA if height < values.shape[0] else cv2.INTER_LINEAR
-        return cv2.resize(values, (width, height), interpolation=method).clip(0, 1)
-    if mask.kind == "binary":
-        inside = cv2.resize((values != 0) * np.uint8(255), (width, height), interpolation=cv2.INTER_LINEAR) > 127
-        return inside * values.max()
-    rows, columns = (
-        (2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(values.shape, (height, width), strict=True)
-    )
-    return values.take(rows, axis=0).take(columns, axis=1)

@@ -12,6 +12,7 @@ StrPath = str | Path
 
 IMAGE_SUFFIXES = frozenset(
     {
+        ".avif",
         ".bmp",
         ".gif",
         ".heic",
@@ -19,6 +20,8 @@ IMAGE_SUFFIXES = frozenset(
         ".jfif",
         ".jpeg",
         ".jpg",
+        ".nii",
+        ".nii.gz",
         ".npy",
         ".pgm",
         ".png",
@@ -42,9 +45,15 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return parts, name
 
 
+def suffix_of(name: str) -> str:
+    """A file name's suffix in lower case. `.nii.gz` counts as one."""
+    name = name.lower()
+    return ".nii.gz" if name.endswith(".nii.gz") else name[name.rfind(".") :] if "." in name[1:] else ""
+
+
 def stem_key(name: str) -> str:
     """What a file is paired by: its name without the suffix, however its accents were composed."""
-    return unicodedata.normalize("NFC", name.rpartition(".")[0] or name)
+    return unicodedata.normalize("NFC", name[: len(name) - len(suffix_of(name))])
 
 
 def find_images(
@@ -61,8 +70,7 @@ def find_images(
                 if entry.name.startswith("."):
                     continue
                 if not entry.is_dir():
-                    suffix = entry.name[entry.name.rfind(".") :].lower()
-                    if suffix in IMAGE_SUFFIXES and (entry.is_file() or entry.is_symlink()):
+                    if suffix_of(entry.name) in IMAGE_SUFFIXES and (entry.is_file() or entry.is_symlink()):
                         yield prefix + entry.name
                 elif recursive and entry.name not in _STRAY_FOLDERS:
                     real = os.path.realpath(entry.path)

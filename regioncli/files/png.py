@@ -1,5 +1,4 @@
-"""Encoding PNG in any depth and colour type. No library writes them all, and those that come close try every filter
-on every row, which takes several times longer than the one filter that suits masks."""
+"""The parts of PNG that Pillow does not do."""
 
 import struct
 import zlib
@@ -11,8 +10,32 @@ _PALETTE_TYPE = 3
 _FILTER_UP = 2
 
 
+def without_packed_notes(data: bytes) -> bytes:
+    """A PNG, verified, less its compressed text and colour profile.
+
+    Editors leave megabytes of history there, which Pillow refuses. It also decodes pixels without their checksum.
+    """
+    view, start, name = memoryview(data), 8, b""
+    kept = [view[:start]]
+    while name != b"IEND":
+        length, name = struct.unpack_from(">I4s", data, start)
+        chunk = view[start : start + length + 12]
+        if len(chunk) < length + 12 or zlib.crc32(chunk[4:-4]) != int.from_bytes(chunk[-4:]):
+            raise ValueError(f"no right checksum after byte {start}")
+        keyword, _, rest = bytes(chunk[8:92]).partition(b"\0")
+        packed = name in (b"zTXt", b"iCCP") or (name == b"iTXt" and rest.startswith(b"\1"))
+        if not packed or keyword == b"Raw profile type exif":
+            kept.append(chunk)
+        start += len(chunk)
+    return b"".join(kept)
+
+
 def encode_png(pixels: np.ndarray, palette: np.ndarray | None = None, bits: int | None = None) -> bytes:
-    """Encode bool, uint8 or uint16 pixels of 1 to 4 bands. `palette` is (entries, 4) RGBA; `bits` narrows uint8."""
+    """Encode bool, uint8 or uint16 pixels of 1 to 4 bands. `palette` is (entries, 4) RGBA; `bits` narrows uint8.
+
+    No library writes every depth and colour type, and those that come close try every filter on every row, which takes
+    several times longer than the one filter that suits masks.
+    """
     height, width = pixels.shape[:2]
     color_type = _COLOR_TYPES[pixels[0, 0].size] if palette is None else _PALETTE_TYPE
     if pixels.dtype == bool or bits == 1:

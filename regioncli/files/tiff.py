@@ -1,64 +1,147 @@
-"""TIFF and GeoTIFF."""
+"""Reading TIFF: single pictures, GeoTIFF, plain pages, and ImageJ and OME stacks."""
 
-from typing import Any, BinaryIO
+import math
+import threading
+from functools import cached_property
+from typing import Any
 
-import imageio.v3 as iio
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
 from regioncli.errors import InputError
-from regioncli.files.rasters import ORIENTATION_TAG, Raster, bands_last, check_size, padded
+from regioncli.files.axes import PLANE_AXES, name_axes
+from regioncli.files.decoding import check_size
+from regioncli.files.geo import GEO_TAGS
+from regioncli.files.names import StrPath
+from regioncli.files.planes import Selection, Stack
+from regioncli.files.tiff_calibration import read_calibration
 
-_GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
-_BAND_AXES = "SCQE"  # samples, channels, unnamed and wavelength; of pages, depth or time only the first is read
+NO_DATA_TAG = 42113
 _ASCII = 2
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
 
 
-def read_tiff(file: BinaryIO) -> Raster:
-    with tifffile.TiffFile(file) as tiff:
-        series, page = tiff.series[0], tiff.pages.first
-        check_size(page.imagelength, page.imagewidth, series.nbytes)
-        if max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
-            raise InputError("it is cut short; copy or export it again")
-        pixels = series.asarray(maxworkers=1)
-        check_size(page.imagelength, page.imagewidth, pixels.nbytes)  # a damaged header can decode to nothing
-        pixels = pixels[tuple(slice(None) if axis in "YX" + _BAND_AXES else 0 for axis in series.axes)]
-        planar = pixels.ndim == 3 and series.axes.endswith(("SYX", "CYX"))
-        pixels = np.moveaxis(pixels, 0, -1) if planar else pixels if series.axes == "YXS" else bands_last(pixels)
-        if page.photometric == PHOTOMETRIC.SEPARATED and pixels.dtype == np.uint8 and pixels.shape[2:] == (4,):
-            pixels = ((255 - pixels[..., :3]).astype(np.uint16) * (255 - pixels[..., 3:]) // 255).astype(np.uint8)
-        palette = None
-        if page.photometric == PHOTOMETRIC.PALETTE and pixels.ndim == 2 and pixels.dtype.kind == "u":
-            palette = padded(_palette(page.colormap), int(pixels.max()) + 1)
-        return Raster(
-            np.ascontiguousarray(pixels),
-            palette=palette,
-            orientation=int(page.tags.valueof(ORIENTATION_TAG, 1)),
-            lossy=page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG),
-            geo=tuple(_portable(page.tags[code]) for code in _GEO_TAGS if code in page.tags),
+class TiffStack(Stack):
+    """`page` is the first page, whose tags stand for all. `axes` are the user's, if any."""
+
+    def __init__(self, path: StrPath, axes: str | None = None) -> None:
+        self.path, self.file, self._lock = path, tifffile.TiffFile(path), threading.Lock()
+        try:
+            self._series = _only_series(self.file)
+            self.page, self.shape, self.dtype = self._series.keyframe, self._series.shape, self._series.dtype
+            self.axes = name_axes(self._series.axes, self.shape, axes)
+            self._read_tags()
+            self._check()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.file.close()
+
+    def _read_tags(self) -> None:
+        tags = self.page.tags
+        self.geo = tuple(_portable(tags[code]) for code in GEO_TAGS if code in tags)
+        self.orientation = int(tags.valueof("Orientation", 1))
+        self.lossy = self.page.compression in _JPEG
+        self.calibration = read_calibration(self.file, self.geo)
+        if declared := tags.valueof(NO_DATA_TAG):
+            self.no_data = float(declared.replace(",", "."))
+        if self.page.photometric == PHOTOMETRIC.PALETTE and self.length("C") == 1 and self.dtype.kind == "u":
+            colors = self.page.colormap.T
+            self.palette = np.insert(colors >> 8 if colors.max() > 255 else colors, 3, 255, axis=1).astype(np.uint8)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        """Other colour models arrive as RGB."""
+        pixels, model = super().__getitem__(index), self.page.photometric
+        if model == PHOTOMETRIC.SEPARATED and pixels.dtype == np.uint8 and pixels.shape[2:] == (4,):
+            return ((255 - pixels[..., :3]).astype(np.uint16) * (255 - pixels[..., 3:]) // 255).astype(np.uint8)
+        if model == PHOTOMETRIC.YCBCR and not self.lossy and pixels.dtype.kind == "u" and pixels.shape[2:] == (3,):
+            top = np.iinfo(pixels.dtype).max
+            centred = pixels - np.array([0, (top + 1) / 2, (top + 1) / 2], np.float32)
+            return (centred @ _YCBCR_TO_RGB).round().clip(0, top).astype(pixels.dtype)
+        return pixels
+
+    def _check(self) -> None:
+        if self.dtype.kind not in "buif":
+            raise InputError(f"it holds {self.dtype}; give real numbers")
+        held = self.length("YXC") if self._pages is not None else math.prod(self.shape)
+        check_size(*self.size, held * self.dtype.itemsize)
+        if self.page.is_subsampled and not self.lossy:
+            raise InputError("it is YCbCr with subsampled colours; convert it with `tiff2rgba`")
+        start = self._series.dataoffset
+        end = (
+            max(np.add(self.page.dataoffsets, self.page.databytecounts))
+            if start is None
+            else start + self._series.nbytes
         )
+        promised = (self.file.imagej_metadata or {}).get("images", 1) * self.page.imagelength * self.page.imagewidth
+        if end > self.file.filehandle.size or promised > self._series.size or _chain_is_cut(self.file):
+            raise InputError("it is cut short; copy or export it again")
+
+    @cached_property
+    def _pages(self) -> np.ndarray | None:
+        """The pages' numbers, along the axes that run over pages. None if a plane cuts across the pages."""
+        for split in range(len(self.shape)):
+            if math.prod(self.shape[split:]) == self.page.size:
+                whole_planes = not set(self.axes[split:]) & set(PLANE_AXES) and not set(self.axes[:split]) & set("YX")
+                return np.arange(math.prod(self.shape[:split])).reshape(self.shape[:split]) if whole_planes else None
+        return None
+
+    @cached_property
+    def _array(self) -> np.ndarray:
+        return self._series.asarray(maxworkers=1).reshape(self.shape)
+
+    def _read(self, selection: Selection) -> np.ndarray:
+        with self._lock:
+            if self._pages is None:
+                return self._array[selection]
+            numbers = self._pages[selection[: self._pages.ndim]]
+            pages = [self._read_page(int(number)) for number in numbers.flat]
+        return (np.stack(pages) if len(pages) > 1 else pages[0]).reshape(numbers.shape + self.shape[self._pages.ndim :])
+
+    def _read_page(self, number: int) -> np.ndarray:
+        if (start := self._series.dataoffset) is not None:  # ImageJ lists only the first page of a huge stack
+            self.file.filehandle.seek(start + number * self.page.nbytes)
+            return self.file.filehandle.read_array(self.file.byteorder + self.dtype.char, self.page.size)
+        page = self._series[number]
+        if page is None:
+            raise InputError(f"page {number} is missing, or lies in another file; export the stack as one file")
+        if max(np.add(page.dataoffsets, page.databytecounts)) > page.parent.filehandle.size:
+            raise InputError("it is cut short; copy or export it again")
+        return page.asarray(maxworkers=1)
 
 
-def encode_tiff(pixels: np.ndarray, palette: np.ndarray | None, geo: tuple[Any, ...]) -> bytes:
-    colored = pixels.ndim == 3 and pixels.shape[2] > 2
-    return iio.imwrite(
-        "<bytes>",
-        pixels,
-        plugin="tifffile",
-        extension=".tif",
-        photometric="palette" if palette is not None else "rgb" if colored else "minisblack",
-        colormap=None if palette is None else padded(palette, 256**pixels.itemsize)[:, :3].T * np.uint16(257),
-        planarconfig="contig" if pixels.ndim == 3 else None,
-        compression="zlib",
-        extratags=geo,
-        metadata=None,
-    )
+def _only_series(file: tifffile.TiffFile) -> tifffile.TiffPageSeries:
+    """The one image or stack in a file. Thumbnails, pyramid levels and a slide's label do not count."""
+    first, *others = file.series
+    if first.kind not in ("generic", "shaped", "ome"):
+        return first
+    others = [series for series in others if not _is_thumbnail(series.keyframe, first.keyframe)]
+    if not others:
+        return first
+    page = first.keyframe
+    if first.kind == "ome" or any((one.keyframe.shape, one.dtype) != (page.shape, page.dtype) for one in others):
+        raise InputError(
+            f"it holds {len(others) + 1} separate images or stacks; "
+            "save each in a file of its own, as `tiffsplit` or `bfconvert -series` does"
+        )
+    # Pages that were appended one by one.
+    pages = sorted((page for series in (first, *others) for page in series), key=lambda page: page.index)
+    return tifffile.TiffPageSeries(pages, (len(pages), *page.shape), page.dtype, "I" + page.axes, kind="generic")
 
 
-def _palette(colormap: np.ndarray) -> np.ndarray:
-    colors = colormap.T >> 8 if colormap.max() > 255 else colormap.T
-    return np.insert(colors, 3, 255, axis=1).astype(np.uint8)
+def _is_thumbnail(page: tifffile.TiffPage, main: tifffile.TiffPage) -> bool:
+    across, down = page.imagewidth / main.imagewidth, page.imagelength / main.imagelength
+    return bool(page.is_reduced or page.is_mask or (across <= 0.51 and math.isclose(across, down, rel_tol=0.05)))
+
+
+def _chain_is_cut(file: tifffile.TiffFile) -> bool:
+    """Whether the last page found points on to another, which tifffile only logs."""
+    file.filehandle.seek(file.pages.next_page_offset)
+    return any(file.filehandle.read(file.tiff.offsetsize))
 
 
 def _portable(tag: Any) -> tuple[Any, ...]:

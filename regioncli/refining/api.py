@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regioncli.bands import as_bands
+from regioncli.bands import as_bands, fill_no_data, no_data
 from regioncli.errors import InputError
 from regioncli.geometry import shape_of, widen, within
 from regioncli.mask_kinds import interpret
@@ -47,8 +47,8 @@ def refine(
             f"the mask is {mask.dtype} of shape {mask.shape} and the image has shape {image.shape}; "
             "give a mask of numbers with the image's height and width"
         )
-    reading = interpret(mask, "ids" if ignore is not None and mask_kind == "auto" else mask_kind)
-    values = reading.values
+    reading = interpret(mask, "ids" if ignore is not None and mask_kind == "auto" else mask_kind, image=image)
+    values, gaps, image = reading.values, no_data(image), fill_no_data(image)
     frozen = None if ignore is None or reading.soft or ignore not in values else values == ignore
     if not isinstance(settings, AdaptiveSettings):
         result = _refine_classically(image, values >= 0.5 if reading.soft else values, settings, frozen)
@@ -59,6 +59,8 @@ def refine(
     else:
         result = refine_classes(image, values, settings, frozen)
     refined = reading.keep_definite(result.mask) if reading.soft else result.mask.astype(mask.dtype, copy=False)
+    if gaps is not None:
+        refined[gaps] = (values >= 0.5 if reading.soft else mask)[gaps]
     return replace(result, mask=refined, probability=reading.keep_definite(result.probability, 255))
 
 
@@ -71,7 +73,7 @@ def refine_patches(
     **options: Any,
 ) -> list[RefinedObject]:
     """Refine each boolean patch by itself, so that objects may overlap. `boxes` marks those that are only a box."""
-    settings, image = choose(METHODS, method, options), as_bands(image)
+    settings, image = choose(METHODS, method, options), fill_no_data(image)
     if not isinstance(settings, AdaptiveSettings):
         return [_refine_object_classically(image, patch, settings) for patch in objects]
     return [

@@ -86,7 +86,7 @@ def test_every_kind_of_image_gives_a_sound_mask(tmp_path, pair, name, pixels):
 
 def test_a_trimaps_definite_areas_are_kept(tmp_path, pair):
     trimap = np.select([disc_region(9, 14), disc_region(9, 22)], [255, 128]).astype(np.uint8)
-    invoke("refine", pair[0], save(pair[1], trimap), "-o", tmp_path / "out.png")
+    invoke("refine", pair[0], save(pair[1], trimap), "-o", tmp_path / "out.png", "--mask-kind", "trimap")
     result = load(tmp_path / "out.png")
     np.testing.assert_array_equal(result[trimap != 128], trimap[trimap != 128])
     assert np.unique(result[trimap == 128]).tolist() == [0, 255]

@@ -6,7 +6,7 @@ import numpy as np
 CODECS = {".mp4": "libx264", ".mov": "libx264", ".avi": "mjpeg", ".webm": "libvpx"}
 
 
-def write_clip(path, frames, rate=10, codec=None, turn=0, stamps=None):
+def write_clip(path, frames, rate=10, codec=None, turn=0, stamps=None, mirror=False, aspect=None):
     """`turn` is the counterclockwise angle that players are told to apply."""
     codec = codec or CODECS[path.suffix]
     options = {"movflags": "+faststart"} if path.suffix in (".mp4", ".mov") else {}
@@ -14,8 +14,10 @@ def write_clip(path, frames, rate=10, codec=None, turn=0, stamps=None):
         stream = container.add_stream(codec, rate, {"g": "7", "b": "2M"})
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        if turn:
-            stream.set_display_rotation(turn)
+        if aspect:
+            stream.codec_context.sample_aspect_ratio = aspect
+        if turn or mirror:
+            stream.set_display_rotation(turn, hflip=mirror)
         for index, image in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(image, format="rgb24")
             frame.pts = stamps[index] if stamps else index

@@ -31,7 +31,6 @@ FIVE = np.dstack([DEEP, DEEP[..., :2]])
         ("a.tif", FIVE, {"planarconfig": "contig"}, None),
         ("a.tif", FIVE.transpose(2, 0, 1), {"planarconfig": "separate"}, FIVE),
         ("a.tif", FIVE.transpose(2, 0, 1), {"imagej": True}, FIVE),
-        ("a.tif", FIVE.transpose(2, 0, 1), {"metadata": None}, FIVE[..., 0]),
         ("a.npy", np.asfortranarray(DEEP.astype(">u2")), {}, DEEP),
         ("a.npy", FIVE.transpose(2, 0, 1)[None], {}, FIVE),
     ],

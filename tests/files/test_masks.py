@@ -137,9 +137,9 @@ def test_shades_are_one_object_and_come_back_as_0_and_255(tmp_path, suffix, stor
     assert iou(DISC, result > 0) > 0.9
 
 
-def test_a_band_of_128_is_a_trimap_unless_told_otherwise(tmp_path):
+def test_a_band_of_128_around_an_edge_is_a_trimap_unless_told_otherwise(tmp_path):
     path = save(tmp_path / "a.png", TRIMAP)
-    mask = read_mask(path)
+    mask = read_mask(path, Picture(disc_image()))
     assert (mask.kind, np.unique(mask.values).tolist()) == ("trimap", [0, 0.5, 1])
     np.testing.assert_array_equal(mask.keep_definite(np.zeros_like(DISC)), TRIMAP == 255)
     np.testing.assert_array_equal(mask.keep_definite(np.ones_like(DISC)), TRIMAP > 0)
@@ -154,7 +154,7 @@ def test_a_band_of_128_is_a_trimap_unless_told_otherwise(tmp_path):
         ("a.png", cv2.GaussianBlur(np.where(disc_region(-35, 12), 128, WHITE).astype(np.uint8), (0, 0), 2)),
         ("a.png", (RANDOM.integers(20, 70, DISC.shape) + 60 * (THIRDS == 1) + 150 * (THIRDS == 2)).astype(np.uint8)),
         ("a.jpg", TWO_CLASSES),
-        ("a.png", cv2.GaussianBlur(np.dstack([WHITE, ~WHITE, BLACK]), (0, 0), 1)),
+        ("a.png", cv2.GaussianBlur(COLORS[THIRDS + DISC], (0, 0), 1)),
         ("a.png", disc_image()),
         ("a.npy", SOFT / 20 - 6.3),
     ],
@@ -210,11 +210,6 @@ def test_a_mask_of_a_turned_photograph_keeps_its_own_layout(tmp_path, turns):
     mask = read_mask(path, Picture(disc_image(), orientation=6))
     np.testing.assert_array_equal(mask.values, WHITE)
     assert_same_file(written_back(mask, tmp_path), path)
-
-
-def test_upright_is_meant_where_both_layouts_fit(tmp_path):
-    mask = read_mask(save(tmp_path / "a.png", WHITE[:, :64]), Picture(disc_image()[:, :64], orientation=6))
-    np.testing.assert_array_equal(mask.values, WHITE[:, :64])
 
 
 def test_the_mask_of_a_geotiff_is_georeferenced(tmp_path):

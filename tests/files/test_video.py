@@ -107,3 +107,59 @@ def test_tags_in_another_encoding_do_no_harm(tmp_path):
     assert b"VideoHandler" in data
     path.write_bytes(data.replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
     assert [frame.shape for frame in Video(path).read(range(1))] == [(32, 32, 3)]
+
+
+@pytest.mark.parametrize("layout", ["gray16le", "gray12le"])
+def test_deep_grey_keeps_its_values(tmp_path, layout):
+    frames = [image[..., 0] + np.uint16(1000) for image in numbered(3)]
+    with av.open(str(tmp_path / "clip.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 10, width=64, height=48, pix_fmt=layout)
+        for frame in [*(av.VideoFrame.from_ndarray(image, format=layout) for image in frames), None]:
+            container.mux(stream.encode(frame))
+    np.testing.assert_array_equal(list(Video(tmp_path / "clip.mkv").read(range(3))), frames, strict=True)
+
+
+@pytest.mark.skipif(not hasattr(av.VideoStream, "set_display_rotation"), reason="this PyAV cannot write a rotation")
+@pytest.mark.parametrize("turn", [0, 90, 180, -90])
+def test_a_mirror_is_applied_as_ffmpeg_defines_it(tmp_path, turn):
+    stored = np.zeros((48, 64, 3), np.uint8)
+    stored[:16, :32] = 255
+    (shown,) = Video(write_clip(tmp_path / "clip.mov", [stored], turn=turn, mirror=True)).read(range(1))
+    assert np.abs(shown - np.rot90(stored, turn // 90)[:, ::-1].astype(int)).mean() < 3
+
+
+def test_a_preview_keeps_uneven_times_and_the_shape_of_pixels(tmp_path):
+    clip = Video(write_clip(tmp_path / "clip.mp4", numbered(4), stamps=[0, 1, 5, 6], aspect=Fraction(4, 3)))
+    with mp4_writer(tmp_path / "preview.mp4", clip.rate, (48, 64), clip) as append:
+        for image in numbered(4):
+            append(image)
+    preview = Video(tmp_path / "preview.mp4")
+    assert (preview.seconds, preview.aspect) == (pytest.approx([0, 0.1, 0.5, 0.6]), Fraction(4, 3))
+
+
+@pytest.mark.parametrize(
+    "text", ["#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nclip.mp4\n", "ffconcat version 1.0\nfile clip.mp4\n"]
+)
+def test_a_playlist_is_refused(tmp_path, monkeypatch, text):
+    write_clip(tmp_path / "clip.mp4", numbered(3))
+    (tmp_path / "list.m3u8").write_text(text)
+    with pytest.raises(InputError, match="playlist"):
+        Video(tmp_path / "list.m3u8")
+    monkeypatch.setattr(video, "foreign_format", lambda path: None)  # as for a kind of list that is not known by name
+    with pytest.raises(InputError, match="list of other files"):
+        Video(tmp_path / "list.m3u8")
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [*KINDS, (".mkv", "libx264")])
+@pytest.mark.parametrize("place", [5, 12, 22])
+def test_damage_in_the_middle_is_told_or_keeps_the_numbers(tmp_path, suffix, codec, place):
+    path = write_clip(tmp_path / f"clip{suffix}", numbered(30), codec=codec)
+    with av.open(str(path)) as container:
+        packets = [packet for packet in container.demux() if packet.size]
+    data = bytearray(path.read_bytes())
+    start, end = packets[place].pos - 4, packets[place + 2].pos
+    data[start:end] = bytes(end - start)
+    path.write_bytes(data)
+    clip = Video(path)
+    frames = list(clip.read(range(len(clip))))
+    assert clip.fault or (len(frames) == 30 and any(frame is None for frame in frames) and number_of(frames[29]) == 29)

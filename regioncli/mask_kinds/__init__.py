@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from regioncli.errors import InputError, UsageError
+from regioncli.mask_kinds.blends import blended_solids
+from regioncli.mask_kinds.neighbors import Neighbors, distinct, shrunk
+from regioncli.mask_kinds.trimaps import band_kind, is_band
 from regioncli.settings.batch import MASK_KINDS
 
 _CHUNK = 1 << 20
-_SAMPLED_ROWS = 256
 _FAINTEST_SHADES = 32  # a map that stays below this is taken for class numbers
 _FEWEST_BLOCKS = 12
 _MOST = 0.7
 _MANY = 32  # more values than class maps usually have
+_MOST_LAYERS = 12  # thin classes that are numbered in their order look just like a ramp
 _OVERSHOOT = 0.25  # bicubic enlargement pushes probabilities a little outside 0 to 1
 
 
@@ -41,8 +44,25 @@ class Reading:
         return result
 
 
-def interpret(values: np.ndarray, kind: str = "auto", *, lossy: bool = False) -> Reading:
-    """Read a (height, width) array as `kind`, or by the automatic rule. `lossy` says that it went through JPEG."""
+def interpret(values: np.ndarray, kind: str = "auto", *, image: np.ndarray | None = None) -> Reading:
+    """Read a (height, width) array as `kind`, or by the automatic rule, which may need the `image` under it."""
+    reading = interpret_values(values, kind)
+    return settle_band(reading, image) if kind == "auto" else reading
+
+
+def settle_band(reading: Reading, image: np.ndarray | None) -> Reading:
+    """Ids of 0, 128 and 255 in which the grey lies between the others are a trimap if the image says so."""
+    levels = distinct(reading.values).tolist() if reading.kind == "ids" else []
+    if levels not in ([0, 127, 255], [0, 128, 255]) or not is_band(reading.values, levels[1]):
+        return reading
+    kind = None if image is None else band_kind(reading.values, image)
+    if kind is None:
+        raise ambiguous(f"its {levels[1]} lies around its 255, as in a trimap, or as one class around another")
+    return interpret_values(reading.values, kind)
+
+
+def interpret_values(values: np.ndarray, kind: str = "auto", *, lossy: bool = False) -> Reading:
+    """The part of `interpret` that needs no image. `lossy` says that the values went through JPEG."""
     if kind not in MASK_KINDS:
         raise UsageError(f"--mask-kind is {kind!r}; it must be one of {', '.join(MASK_KINDS)}")
     if values.dtype == bool:
@@ -62,22 +82,14 @@ def interpret(values: np.ndarray, kind: str = "auto", *, lossy: bool = False) ->
     return _trimap(shades, margin=0.1 if lossy else 0) if kind == "trimap" else Reading(kind, shades)
 
 
-def distinct(values: np.ndarray) -> np.ndarray:
-    """The values that occur, sorted. Only the first pixel of each run is looked at, which is quick on masks."""
-    flat, found = values.ravel(), []
-    for start in range(0, flat.size, _CHUNK):
-        found.append(_run_starts(np.sort(_run_starts(flat[start : start + _CHUNK]))))
-    return _run_starts(np.sort(np.concatenate(found)))
-
-
 def is_photograph(values: np.ndarray) -> bool:
     """Whether a map is too restless to hold regions."""
-    return bool(_Neighbors(values, values.min(), values.max()).flat.mean() < 0.2)
+    return bool(Neighbors(values, values.min(), values.max()).flat.mean() < 0.2)
 
 
 def has_blended_edges(values: np.ndarray) -> bool:
     """Whether most of a map's values never fill a 2 x 2 block, as with colours mixed along an outline."""
-    around = _Neighbors(values, values.min(), values.max())
+    around = Neighbors(values, values.min(), values.max())
     count = len(distinct(around.centre))
     return count > _MANY // 2 and (not around.flat.any() or len(distinct(around.centre[around.flat])) < count / 4)
 
@@ -86,72 +98,70 @@ def ambiguous(found: str) -> InputError:
     return InputError(f"{found}; say what it holds with --mask-kind ids, probabilities or trimap")
 
 
-def _run_starts(flat: np.ndarray) -> np.ndarray:
-    return np.concatenate([flat[:1], flat[1:][flat[1:] != flat[:-1]]])
-
-
-class _Neighbors:
-    """How pixels with values from `low` to `high` relate to their neighbours, on a sample of rows."""
-
-    def __init__(self, values: np.ndarray, low: float, high: float) -> None:
-        rows = np.flatnonzero(((values >= low) & (values <= high)).any(axis=1))
-        rows = rows[:: len(rows) // _SAMPLED_ROWS + 1]
-        lines = np.stack([values.take(rows + step, axis=0, mode="clip") for step in (-1, 0, 1)])
-        lines = np.pad(lines, ((0, 0), (0, 0), (1, 1)), mode="edge")
-        chosen = (lines[1, :, 1:-1] >= low) & (lines[1, :, 1:-1] <= high)
-        up, centre, down = (line[:, 1:-1][chosen] for line in lines)
-        left, right, corner = lines[1, :, :-2][chosen], lines[1, :, 2:][chosen], lines[2, :, 2:][chosen]
-        self.centre = centre
-        self.flat = (centre == right) & (centre == down) & (centre == corner)
-        self.on_ramp = _between(up, centre, down) | _between(left, centre, right)
-        self.on_peak = (centre > np.maximum(left, right)) | (centre < np.minimum(left, right))
-        steps = np.maximum(np.maximum(right, down), centre) - np.minimum(np.minimum(right, down), centre)
-        self.is_gentle = np.count_nonzero(steps > 2) < np.count_nonzero(steps) / 4
-
-
-def _between(first: np.ndarray, middle: np.ndarray, last: np.ndarray) -> np.ndarray:
-    return (np.minimum(first, last) < middle) & (middle < np.maximum(first, last))
-
-
 def _guess_kind(values: np.ndarray, levels: np.ndarray) -> str:
     low, top = int(levels[0]), int(levels[-1])
     numbered = len(levels) > top / 2
-    if len(levels) <= 2 or low < 0 or not _FAINTEST_SHADES <= top <= 65535 or (numbered and 255 < top < 32768):
+    if len(levels) <= 2 or low < 0 or top > 65535 or (numbered and (255 < top < 32768 or top < _MOST_LAYERS)):
         return "ids"
-    if levels.tolist() in ([0, 127, 255], [0, 128, 255]) and _is_band(values, int(levels[1])):
-        return "trimap"
+    solids = blended_solids(values)
+    if solids is not None and (top < _FAINTEST_SHADES or _has_classes(values, solids)):
+        raise ambiguous(f"it has solid areas of {', '.join(map(str, solids[:8]))} with blended edges between them")
+    if top < _FAINTEST_SHADES:
+        return "ids"
     heights = (levels - low) / (top - low)
     if np.all(np.abs(heights - 0.5) > 0.3) and _is_speckled(values, levels, heights):
         return "probabilities"
     middling = levels[np.abs(heights - 0.5) < 0.4]
     if not middling.size:
         return "ids"
-    around = _Neighbors(values, middling[0], middling[-1])
+    around = Neighbors(values, middling[0], middling[-1])
     counted = numbered and top < 230
     if _is_shaded(around, len(levels)) or (len(levels) > _MANY and not counted and around.is_gentle):
         _refuse_doubtful_shades(values, around, _full_scale(values, levels))
         return "probabilities"
-    if len(levels) > 3 and not counted and _is_two_sided(values, top):
-        blocks = _Neighbors(_shrunk(values), middling[0], middling[-1])
-        if blocks.centre.size >= _FEWEST_BLOCKS and blocks.on_ramp.mean() > _MOST:
-            return "probabilities"
-    if not counted and has_blended_edges(values):
+    if len(levels) > 3 and _is_coarse_and_soft(values, levels, middling, counted):
+        return "probabilities"
+    if solids is not None or (not counted and has_blended_edges(values)):
         raise ambiguous(f"it has solid grey areas as well as shaded edges ({len(levels)} values)")
     return "ids"
+
+
+def _has_classes(values: np.ndarray, solids: np.ndarray) -> bool:
+    """Whether three solid values stand out. The plateaus of probabilities fade into the values next to them."""
+    counts = np.pad(np.bincount(values[::2, ::2].ravel().astype(np.intp), minlength=int(solids[-1]) + 1), 3)
+    beside = [max(counts[value + 3 + step] for step in (-3, -2, 2, 3)) for value in solids.tolist()]
+    spikes = solids[counts[solids.astype(np.intp) + 3] > 4 * np.array(beside)]
+    return bool(np.sum(np.diff(spikes) > 4) >= 2)
+
+
+def _is_coarse_and_soft(values: np.ndarray, levels: np.ndarray, middling: np.ndarray, counted: bool) -> bool:
+    """Whether a map holds probabilities that are noisy, or that were enlarged by blocks."""
+    rows, columns = shrunk(values)
+    blocks = Neighbors(values[rows][:, columns], middling[0], middling[-1])
+    if blocks.centre.size < _FEWEST_BLOCKS:
+        return False
+    tenths = np.histogram(values[::2, ::2], bins=10, range=(0, int(levels[-1])))[0]
+    dark, bright = tenths[[0, -1]] > 2 * tenths[1:-1].mean()
+    if dark and bright and not counted and len(levels) > _MANY and blocks.flat.mean() < 0.05:
+        return True
+    is_uneven = len(np.unique(np.diff(levels))) > 3  # unlike ids, which are counted off
+    return bool(
+        blocks.on_ramp.mean() > _MOST and not counted and ((dark and bright) or (is_uneven and (dark or bright)))
+    )
 
 
 def _is_speckled(values: np.ndarray, levels: np.ndarray, heights: np.ndarray) -> bool:
     """Whether black and white both have specks of noise, as when a JPEG is saved again as PNG."""
     shades = min(np.sum(heights < 0.5), np.sum(heights > 0.5))
-    return bool(shades > 2 or (shades == 2 and _Neighbors(values, levels[1], levels[-2]).flat.mean() < 0.2))
+    return bool(shades > 2 or (shades == 2 and Neighbors(values, levels[1], levels[-2]).flat.mean() < 0.2))
 
 
-def _is_shaded(around: _Neighbors, levels: int) -> bool:
+def _is_shaded(around: Neighbors, levels: int) -> bool:
     """Specks and thin lines of a class lie on a ramp by chance, so with few values most pixels must."""
     return bool(around.on_ramp.mean() > (around.flat.mean() if levels > _MANY else _MOST))
 
 
-def _refuse_doubtful_shades(values: np.ndarray, around: _Neighbors, full: int) -> None:
+def _refuse_doubtful_shades(values: np.ndarray, around: Neighbors, full: int) -> None:
     solid = np.bincount(around.centre[around.flat], minlength=1).max()
     # A class's grey is far commoner than the shades on the ramps beside it.
     usual = np.sort(np.bincount(around.centre, minlength=_MANY))[-6]
@@ -162,29 +172,6 @@ def _refuse_doubtful_shades(values: np.ndarray, around: _Neighbors, full: int) -
     is_textured = np.mean(doubt < 0.4) > 0.4 and np.mean(doubt < 0.15) > 0.05 and around.on_peak.mean() > 0.12
     if is_grey or is_textured:
         raise ambiguous("much of it is mid-grey, more like a photograph than a mask")
-
-
-def _is_band(values: np.ndarray, grey: int) -> bool:
-    """Whether `grey` parts 0 from 255: it touches both, and they hardly touch each other."""
-    sums = np.concatenate([(a[a != b].astype(int) + b[a != b]) for a, b in _adjacent(values)])
-    outer, inner, direct = (np.count_nonzero(sums == total) for total in (grey, grey + 255, 255))
-    return bool(direct < min(outer, inner) / 4)
-
-
-def _adjacent(values: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
-    return (values[1:], values[:-1]), (values[:, 1:], values[:, :-1])
-
-
-def _shrunk(values: np.ndarray) -> np.ndarray:
-    """Undo an enlargement by nearest neighbour: drop each row and column that repeats the one before."""
-    down, across = (first != second for first, second in _adjacent(values))
-    return values[np.r_[True, down.any(axis=1)]][:, np.r_[True, across.any(axis=0)]]
-
-
-def _is_two_sided(values: np.ndarray, top: int) -> bool:
-    """Whether the darkest and the brightest tenth each hold more pixels than a tenth between, as in probabilities."""
-    tenths = np.histogram(values[::2, ::2], bins=10, range=(0, top))[0]
-    return bool(min(tenths[0], tenths[-1]) > 2 * tenths[1:-1].mean())
 
 
 def _full_scale(values: np.ndarray, levels: np.ndarray) -> int:
@@ -215,7 +202,7 @@ def _interpret_lossy(values: np.ndarray, levels: np.ndarray, kind: str) -> Readi
     plateau = np.count_nonzero(bright == typical) > bright.size / 4
     full = typical if plateau else 255
     if kind == "auto" and full > _FAINTEST_SHADES:
-        _refuse_doubtful_shades(values, _Neighbors(values, 0.2 * full, 0.8 * full), full)
+        _refuse_doubtful_shades(values, Neighbors(values, 0.2 * full, 0.8 * full), full)
     return Reading("probabilities", _fractions(values, full))
 
 
@@ -227,7 +214,7 @@ def _interpret_floats(values: np.ndarray, kind: str) -> Reading:
         shades = _fractions(values, 1)
         return _trimap(shades) if kind == "trimap" else Reading("probabilities", shades)
     if max(-low, top) < 2**31 and np.array_equal(whole := values.astype(np.int32), values):
-        return interpret(whole, kind)
+        return interpret_values(whole, kind)
     found = f"it holds fractions from {low:g} to {top:g}"
     if kind == "auto":
         raise InputError(f"{found}; if these are logits or shades up to 255, give --mask-kind probabilities")
