@@ -6,6 +6,7 @@ products, together with a bound on their rounding error, so that the caller know
 """
 
 import math
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -19,8 +20,9 @@ from regioncli.settings.refine import KdeSettings
 TILE = 16
 GAUSSIAN_REACH = 6  # bandwidths; the kernel has 1.5e-8 of its mass beyond
 
-_VOTERS_AT_ONCE = 384  # keeps a tile's weights in the processor's cache
+_VOTERS_AT_ONCE = 512  # keeps a tile's weights in the processor's cache
 _FEW_LABELS = 12
+_CACHE_LINE = 64
 _SHARPEST_BANDWIDTH = 0.01  # on whole numbers, every narrower kernel gives the same weights
 _SUMMING_ERROR = 2e-5  # of cv2.exp and of float32 sums
 
@@ -63,6 +65,13 @@ def _lift(points: np.ndarray, centre: float, dtype: type) -> np.ndarray:
     return lifted
 
 
+def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An empty array that starts on a cache line, where vector instructions are quickest."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
+
+
 class JointDensity:
     """The kernels on one (height, width, bands) uint8 image. Pixels where `votes` is false have no weight.
 
@@ -102,6 +111,13 @@ class JointDensity:
         self._positions = _lift(np.stack([rows, columns]), self.reach + TILE // 2, self.dtype)
         tile = np.indices((TILE, TILE)).reshape(2, -1)
         self._space_form = self.space.exponents(_lift(tile, TILE // 2, self.dtype))
+        self._scratch = threading.local()
+
+    def scratch(self, name: str, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+        """The calling thread's own working array of that name."""
+        if not hasattr(self._scratch, name):
+            setattr(self._scratch, name, _aligned(shape, dtype))
+        return getattr(self._scratch, name)
 
     def pad(self, values: np.ndarray) -> np.ndarray:
         """Surround a map by the kernel's reach, and fill it up to whole tiles."""
@@ -139,17 +155,19 @@ class JointDensity:
         colors = _lift(self.planes.reshape(len(self.planes), -1).take(in_image, axis=1), 128, self.dtype).T
         positions = self._positions.take(voters, axis=1).T
         combine = cv2.min if self.space.uniform or self.color.uniform else cv2.add
+        exponents = self.scratch("exponents", (2, _VOTERS_AT_ONCE, TILE * TILE), self.dtype)
         for start in range(0, len(voters), _VOTERS_AT_ONCE):
             some = slice(start, start + _VOTERS_AT_ONCE)
-            weights = colors[some] @ color_form
-            combine(weights, positions[some] @ self._space_form, weights)
+            weights, in_space = exponents[:, : len(voters) - start]
+            np.matmul(colors[some], color_form, out=weights)
+            combine(weights, np.matmul(positions[some], self._space_form, out=in_space), weights)
             if self.space.uniform and self.color.uniform:
                 cv2.min(weights, 0.0, weights)
             yield some, exp_in_place(weights)
 
 
 class Tally:
-    """Equation 5 at the pixels of one tile, for the labels within its reach alone."""
+    """Equation 5 at the pixels of one tile, for the labels within its reach alone. Labels are ranks, from 0."""
 
     def __init__(self, density: JointDensity, top: int, left: int, dtype: np.dtype) -> None:
         self._density, self._top, self._left = density, top, left
@@ -173,23 +191,47 @@ class Tally:
 
     def cast(self, voters: np.ndarray, labels: np.ndarray, former: np.ndarray | None = None) -> None:
         """Count `voters` for their `labels`, and no longer for their `former` ones."""
-        rows = self.labels.searchsorted(labels)
-        if not len(self.labels) or (self.labels.take(rows, mode="clip") != labels).any():
+        marks = labels[:, None] if former is None else np.stack([labels, former], axis=1)
+        rows = self._rows_of(marks)
+        if not len(self.labels) or (self.labels.take(rows, mode="clip") != marks).any():
             self._admit(labels)
-            rows = self.labels.searchsorted(labels)
-        marks = [(rows, 1)] if former is None else [(rows, 1), (self.labels.searchsorted(former), -1)]
-        ballots = np.zeros((len(self._sums), len(voters)), np.int8)
-        ballots[-1], each = 1, np.arange(len(voters))
-        for marked, sign in marks:
-            ballots[marked, each] = sign
-            self._voters += sign * np.bincount(marked, minlength=len(self._voters))
-        for some, weights in self._density.tile_weights(self._top, self._left, self._color_form, voters):
-            # Voters come row by row, so a batch of them names few of the labels.
-            named = ballots[:, some].any(axis=1) if len(ballots) > _FEW_LABELS else slice(None)
-            self._sums[named] += ballots[named, some].astype(weights.dtype) @ weights
+            rows = self._rows_of(marks)
+        signs = np.array([1, -1], self._sums.dtype)[: marks.shape[1]]
+        self._voters += np.bincount(rows[:, 0], minlength=len(self._voters))
+        if former is not None:
+            self._voters -= np.bincount(rows[:, 1], minlength=len(self._voters))
+        batches = self._density.tile_weights(self._top, self._left, self._color_form, voters)
+        (self._add_few if len(self.labels) <= _FEW_LABELS else self._add_many)(batches, rows, signs)
         if np.count_nonzero(self._voters) < 0.8 * len(self._voters):
             alive = self._voters > 0
             self.labels, self._voters, self._sums = self.labels[alive], self._voters[alive], self._sums[[*alive, True]]
+
+    def _rows_of(self, labels: np.ndarray) -> np.ndarray:
+        """Where each label is in the tally. For one that is not, any number."""
+        if not len(self.labels):
+            return labels
+        table = self._density.scratch("rows", (self._density.shape[0] * self._density.shape[1],), np.int32)
+        table[self.labels] = np.arange(len(self.labels))
+        return table.take(labels)
+
+    def _add_few(self, batches: Iterator[tuple[slice, np.ndarray]], rows: np.ndarray, signs: np.ndarray) -> None:
+        ballots = np.ones((len(self._sums), len(rows)), signs.dtype)
+        each = np.arange(len(self.labels))[:, None]
+        np.equal(each, rows[:, 0], out=ballots[:-1])
+        if len(signs) > 1:
+            ballots[:-1] -= each == rows[:, 1]
+        for some, weights in batches:
+            self._sums += ballots[:, some] @ weights
+
+    def _add_many(self, batches: Iterator[tuple[slice, np.ndarray]], rows: np.ndarray, signs: np.ndarray) -> None:
+        from scipy.sparse import csc_array
+
+        entries, starts = np.tile(signs, len(rows)), np.arange(0, rows.size + 1, len(signs), dtype=rows.dtype)
+        for some, weights in batches:
+            marked, count = rows[some].ravel(), len(weights)
+            ballots = csc_array((entries[: len(marked)], marked, starts[: count + 1]), (len(self.labels), count))
+            self._sums[:-1] += ballots @ weights
+            self._sums[-1] += np.ones(count, signs.dtype) @ weights
 
     def _admit(self, labels: np.ndarray) -> None:
         known, voters, sums = self.labels, self._voters, self._sums

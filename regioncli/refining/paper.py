@@ -1,6 +1,7 @@
 """The rule of Takeshima, Ida and Kaneko (2007): each pixel takes the label of highest joint density."""
 
 import itertools
+from collections import defaultdict
 
 import numpy as np
 
@@ -73,43 +74,62 @@ def _elect(density: JointDensity, tally: Tally, labels: np.ndarray, top: int, le
 def _sweep_together(density: JointDensity, labels: np.ndarray, passes: int) -> tuple[np.ndarray, np.ndarray]:
     """Update all pixels of a pass at once. After the first pass, only pixels that changed move their votes.
 
-    Each pass follows the one before it down the image, just out of its reach, so that tallies are held for a band
-    of the image and never for all of it.
+    Each pass follows the one before it down the image, out of its reach. So tallies are held for a band of the image
+    and never for all of it, and the tiles that all the passes have come to can be visited side by side.
     """
     maps = [labels, labels.copy(), labels.copy()]
     support = np.ones(labels.shape, np.float32)
-    tallies: dict[tuple[int, int], Tally] = {}
+    tallies: dict[int, dict[int, Tally]] = defaultdict(dict)
     room = _TALLY_BYTES
 
-    def visit(top: int, left: int, turn: int) -> None:
-        nonlocal room
-        former, current, following = (maps[(turn + step) % 3] for step in (-1, 0, 1))
-        tally = tallies.pop((top, left), None)
-        room += tally.densities.nbytes if tally else 0
-        window, tile = density.window(top, left, TILE), density.square(top, left, TILE)
-        moved = np.flatnonzero((current[window] != former[window]) & density.within_reach) if turn else np.arange(0)
-        if len(moved) or not turn:
-            if tally:
-                tally.cast(moved, current[window].take(moved), former[window].take(moved))
-            tally = tally or _count(density, current, top, left)
-            following[tile], support[tile] = _elect(density, tally, current, top, left) if tally else (current[tile], 1)
-        else:
-            following[tile] = current[tile]
-        if tally and turn < passes - 1 and room > 0:
-            tallies[top, left] = tally
-            room -= tally.densities.nbytes
+    def maps_of(turn: int) -> list[np.ndarray]:
+        return [maps[(turn + step) % 3] for step in (-1, 0, 1)]
 
-    height, width = density.shape
-    lag = TILE * max(1, -(-density.reach // TILE))
+    def visit(place: tuple[int, int, int, Tally | None]) -> Tally | None:
+        turn, top, left, tally = place
+        former, current, following = maps_of(turn)
+        if tally:
+            window = density.window(top, left, TILE)
+            now, before = current[window].ravel(), former[window].ravel()
+            moved = ((now != before) & density.within_reach.ravel()).nonzero()[0]
+            if not len(moved):
+                return tally
+            tally.cast(moved, now.take(moved), before.take(moved))
+        tally, tile = tally or _count(density, current, top, left), density.square(top, left, TILE)
+        following[tile], support[tile] = _elect(density, tally, current, top, left) if tally else (current[tile], 1)
+        return tally if turn < passes - 1 else None
+
+    height, lag = density.shape[0], TILE * (1 + -(-density.reach // TILE))
     front = 0
     while True:
-        for turn in range(max(0, (front - height) // lag + 1), min(passes, front // lag + 1)):
+        turns = range(max(0, (front - height) // lag + 1), min(passes, front // lag + 1))
+        places = []
+        for turn in turns:
             top = front - turn * lag
-            for left in range(0, width, TILE):
-                visit(top, left, turn)
-            if top + TILE >= height and (turn == passes - 1 or _settled(maps)):
-                return maps[(turn + 1) % 3], support
+            due = _carry_over(density, *maps_of(turn), top, everywhere=not turn)
+            places += [(turn, top, left, tallies[top].pop(left, None)) for left in due]
+            if turn == passes - 1:
+                room += sum(tally.densities.nbytes for tally in tallies.pop(top, {}).values())
+        room += sum(tally.densities.nbytes for *_, tally in places if tally)
+        for (_, top, left, _), tally in zip(places, map(visit, places), strict=True):
+            if tally and room > 0:
+                tallies[top][left] = tally
+                room -= tally.densities.nbytes
+        if turns and front - turns[0] * lag + TILE >= height and (turns[0] == passes - 1 or _settled(maps)):
+            return maps_of(turns[0])[2], support
         front += TILE
+
+
+def _carry_over(
+    density: JointDensity, former: np.ndarray, current: np.ndarray, following: np.ndarray, top: int, everywhere: bool
+) -> list[int]:
+    """Start a row of tiles from its present labels. Returns the left edges of those near a pixel that has changed."""
+    rows, band = density.square(top, 0, TILE)[0], density.window(top, 0, TILE)[0]
+    following[rows] = current[rows]
+    lefts = np.arange(0, density.shape[1], TILE)
+    changed = np.flatnonzero((current[band] != former[band]).any(axis=0))
+    near = changed.searchsorted(lefts) < changed.searchsorted(lefts + TILE + 2 * density.reach)
+    return lefts[near | everywhere].tolist()
 
 
 def _settled(maps: list[np.ndarray]) -> bool:
