@@ -58,8 +58,9 @@ def refine(
     -------
     Refinement
         ``mask`` is (H, W): of the dtype and ids given, boolean for probabilities, logits and trimaps, and the index of
-        the class for scores. ``confidence`` is the IoU with the ground truth that the method expects. ``probability``
-        is (H, W) uint8. Empty, full and one-pixel masks come back as they are.
+        the class for scores. ``confidence`` is the IoU with the ground truth that the method expects, and
+        ``given_confidence`` that of the mask as given. ``probability`` is (H, W) uint8. Empty, full and one-pixel
+        masks come back as they are.
 
     Raises
     ------

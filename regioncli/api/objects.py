@@ -11,10 +11,10 @@ from regioncli.api.inputs import ChannelAxis, Letterbox, Placement, are_logits, 
 from regioncli.api.messages import in_python_terms
 from regioncli.errors import InputError, UsageError
 from regioncli.geometry import Shape, bounds
-from regioncli.refining.api import refine_objects as refine_patches
+from regioncli.refining.api import refine_patches
 from regioncli.results import Patch, RefinedObject
 
-_NOTHING = RefinedObject(Patch(0, 0, np.zeros((1, 1), np.uint8)), 0.0)
+_NOTHING = RefinedObject(Patch(0, 0, np.zeros((1, 1), np.uint8)), 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,11 @@ class ObjectMask:
     def confidence(self) -> float:
         """The IoU with the ground truth that the method expects."""
         return self.refined.confidence
+
+    @property
+    def given_confidence(self) -> float:
+        """The same for the mask or box as it was given."""
+        return self.refined.given_confidence
 
     @property
     def box(self) -> tuple[int, int, int, int] | None:

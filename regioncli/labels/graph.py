@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -80,7 +80,7 @@ class RegionGraph:
     @classmethod
     def build(cls, colors: PerceptualColors, pieces: np.ndarray) -> "RegionGraph":
         """From `perceptual_colors` and a map from `find_pieces`."""
-        tables = [*zip(*map_in_threads(partial(_measure_strip, colors, pieces), strips(pieces.shape)), strict=True)]
+        tables = [*zip(*(_measure_strip(colors, pieces, rows) for rows in strips(pieces.shape)), strict=True)]
         regions, sums, ends, steps, strengths = (np.concatenate(tables.pop(0)) for _ in range(len(tables)))
         sums = np.array([np.bincount(regions - VOID, column)[1:] for column in sums.T])
         in_strips = cls(ends.T, sums, steps, strengths)

@@ -82,8 +82,8 @@ def _sweep_together(density: JointDensity, labels: np.ndarray, passes: int) -> t
     tallies: dict[int, dict[int, Tally]] = defaultdict(dict)
     room = _TALLY_BYTES
 
-    def maps_of(turn: int) -> list[np.ndarray]:
-        return [maps[(turn + step) % 3] for step in (-1, 0, 1)]
+    def maps_of(turn: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return maps[(turn - 1) % 3], maps[turn % 3], maps[(turn + 1) % 3]
 
     def visit(place: tuple[int, int, int, Tally | None]) -> Tally | None:
         turn, top, left, tally = place
