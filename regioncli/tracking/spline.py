@@ -6,6 +6,8 @@ from functools import cache
 import cv2
 import numpy as np
 
+from regioncli.polygons import wound_around
+
 _SAMPLES = 4  # in a segment
 _SPECK_OUTLINE = 8
 
@@ -52,16 +54,7 @@ def outline_splines(region: np.ndarray, spacing: float) -> list[Spline]:
 
 def enclosed(splines: list[Spline], shape: tuple[int, ...]) -> np.ndarray:
     """The pixels that the splines wind around. Where a thin part has crossed itself they wind backward: it is gone."""
-    curves = [spline.points() for spline in splines]
-    (x0, y0), (x1, y1) = np.vstack(curves).T, np.vstack([np.roll(curve, -1, axis=0) for curve in curves]).T
-    first, end = np.ceil(np.sort([y0, y1], axis=0)).clip(0, shape[0]).astype(int)
-    edges = np.repeat(np.arange(len(first)), end - first)  # once for each row that the edge crosses
-    rows = first[edges] + np.arange(len(edges)) - np.searchsorted(edges, edges)
-    rises = (y1 - y0)[edges]
-    columns = np.ceil(x0[edges] + (rows - y0[edges]) / rises * (x1 - x0)[edges]).clip(0, shape[1]).astype(int)
-    crossings = np.zeros((shape[0], shape[1] + 1), np.int8)
-    np.add.at(crossings, (rows, columns), np.sign(rises).astype(np.int8))
-    return crossings.cumsum(axis=1, dtype=np.int8)[:, :-1] > 0
+    return wound_around([spline.points() for spline in splines], shape)
 
 
 @cache
