@@ -18,9 +18,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from regioncli.files.annotations import documents, patches
-from regioncli.files.annotations.model import Tag
-from regioncli.files.annotations.objects import Object, new_page, read_objects
+from regioncli.datasets import patches
+from regioncli.datasets.canvas import Canvas
+from regioncli.datasets.model import Tag
+from regioncli.datasets.regions import Object
+from regioncli.datasets.registry import format_named
 from regioncli.results import Patch
 
 SIZE = 480, 640
@@ -45,7 +47,7 @@ def make_set(data: Path, folder: Path, images: int, objects: int) -> None:
     """Photographs pasted small onto larger ones, each with a rough polygon around its object."""
     stills, rng = read_stills(data, 300), np.random.default_rng(0)
     (folder / "images").mkdir()
-    pages = []
+    pages, coco = [], format_named("coco")
     for number, count in enumerate(np.diff(np.linspace(0, objects, images + 1).round().astype(int))):
         scene, entries = cv2.resize(stills[rng.integers(len(stills))][0], SIZE[::-1]), []
         for side in sorted(rng.choice(SIDES, count, p=SHARES).tolist(), reverse=True):
@@ -54,11 +56,11 @@ def make_set(data: Path, folder: Path, images: int, objects: int) -> None:
             pasted = cv2.resize(photograph, (side, side), interpolation=cv2.INTER_AREA)
             scene[Patch(top, left, pasted).window] = pasted
             rough = Object(Tag("", "object"), patches.cropped(shrunk(mask, side), top, left))
-            entries.append(new_page("coco", f"{number}.jpg", SIZE, [rough], ROUGH_SHARE * side))
+            entries.append(coco.new_page(f"{number}.jpg", Canvas(SIZE, SIZE, tolerance=ROUGH_SHARE * side), [rough]))
         Image.fromarray(scene).save(folder / f"images/{number}.jpg", quality=90)
         entries[0].entries.extend(entry for page in entries[1:] for entry in page.entries)
         pages.append(entries[0])
-    (folder / "instances.json").write_bytes(documents.encode_new("coco", pages))
+    (folder / "instances.json").write_bytes(coco.create(pages, pages[0].categories))
 
 
 def speed(data: Path, images: int, objects: int, options: list[str]) -> None:
@@ -85,9 +87,10 @@ def polygons(data: Path) -> None:
         figures = []
         for mask in masks:
             given = Object(Tag(""), patches.cropped(mask))
-            page = new_page(format, "", mask.shape, [given], tolerance)
-            (back,) = read_objects(page, mask.shape)
-            vertices = sum(documents.CODECS[format].describe(page, index).vertices for index in back.parts)
+            codec, canvas = format_named(format), Canvas(mask.shape, mask.shape, tolerance=tolerance)
+            page = codec.new_page("", canvas, [given])
+            (back,) = codec.objects(page, canvas)
+            vertices = sum(codec.describe(page, index).vertices for index in range(len(page.entries)))
             contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
             peer = sum(len(cv2.approxPolyDP(contour, tolerance, True)) for contour in contours)
             filled = patches.seen_through(back.patch, 0, 0, mask.shape)

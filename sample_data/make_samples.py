@@ -11,9 +11,12 @@ from PIL import Image
 from skimage import data
 from skimage.segmentation import felzenszwalb
 
-from regioncli.files.annotations import documents, id_maps, objects
-from regioncli.files.annotations.model import Tag
-from regioncli.files.annotations.patches import cropped
+from regioncli.datasets import coco
+from regioncli.datasets.canvas import Canvas
+from regioncli.datasets.model import Tag
+from regioncli.datasets.patches import cropped
+from regioncli.datasets.regions import Object, palette
+from regioncli.datasets.shapes import merged
 
 HERE = Path(__file__).parent
 HEIGHT, WIDTH = 300, 400
@@ -128,9 +131,15 @@ def make_scenes(rng: np.random.Generator) -> None:
         save(f"masks/{name}.png", np.any(rough, axis=0))
         segments = felzenszwalb(np.asarray(Image.open(HERE / f"images/{name}.jpg")), scale=30, sigma=0.6, min_size=4)
         save(f"labels/{name}.png", segments.astype(np.uint16) + 1)
-        found = [objects.Object(Tag("", name, number), cropped(mask)) for mask in rough]
-        pages.append(objects.new_page("coco", f"{name}.jpg", (HEIGHT, WIDTH), found, ROUGH_TOLERANCE))
-    (HERE / "instances.json").write_bytes(documents.encode_new("coco", pages) + b"\n")
+        found = [Object(Tag("", name, number), cropped(mask)) for mask in rough]
+        pages.append(
+            coco.FORMAT.new_page(
+                f"{name}.jpg", Canvas((HEIGHT, WIDTH), (HEIGHT, WIDTH), tolerance=ROUGH_TOLERANCE), found
+            )
+        )
+    (HERE / "instances.json").write_bytes(
+        coco.FORMAT.create(pages, merged(*(page.categories for page in pages))) + b"\n"
+    )
 
 
 def make_photos() -> None:
@@ -158,7 +167,7 @@ def make_clip(rng: np.random.Generator) -> None:
         scene = composed(tinted(np.roll(lawn, -2 * frame, axis=1), (25, 50, 15), (130, 165, 80)), layers)
         save(f"clip/frames/{frame:03}.jpg", photographed(rng, scene, light))
         for name in [f"truth/{frame:03}"] + ["first"] * (frame == 0):
-            save(f"clip/{name}.png", ids, id_maps.palette())
+            save(f"clip/{name}.png", ids, palette())
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from regioncli.cli.refine import refine
 from regioncli.cli.resegment_labels import resegment_labels
 from regioncli.cli.track_roi import track_roi
 from regioncli.errors import RegionError, UsageError
+from regioncli.files.quiet import silence_decoders
 
 INTERRUPTED = 130
 
@@ -18,6 +19,7 @@ class _Commands(click.Group):
     """A command returns its number of failed items, which becomes the exit status."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        silence_decoders()
         try:
             failures = super().invoke(ctx)
         except UsageError as error:

@@ -16,7 +16,7 @@ def load_config(context: click.Context, _: click.Parameter, path: Path | None) -
 
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: it is not TOML in UTF-8 ({error})") from error
     commands = getattr(context.find_root().command, "commands", {})
     tables = {name: document.pop(name) for name in commands if isinstance(document.get(name), dict)}

@@ -1,5 +1,6 @@
 """Options that several commands share. Each group reaches its command as one settings object."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import wraps
@@ -18,8 +19,17 @@ from regioncli.settings.batch import MASK_KINDS, REPORT_SUFFIXES, BatchOptions, 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-EXISTING = click.Path(exists=True, path_type=Path)
-ANY_PATH = click.Path(path_type=Path)
+
+class SharedPath(click.Path):
+    """With --dask it is made absolute, as the workers have working folders of their own."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = Path(super().convert(value, param, ctx))  # type: ignore[arg-type]
+        return path.absolute() if ctx and isinstance(ctx.params.get("dask"), str) else path
+
+
+EXISTING = SharedPath(exists=True)
+ANY_PATH = SharedPath()
 
 
 def bundle(options: Sequence[Decorator], gather: Callable[[dict[str, Any]], dict[str, Any]]) -> Decorator:
@@ -86,25 +96,34 @@ def _check_reports(_: click.Context, __: click.Parameter, paths: tuple[Path, ...
 
 def _gather_batch(arguments: dict[str, Any]) -> dict[str, Any]:
     values = {each.name: arguments.pop(each.name) for each in fields(BatchOptions)}
-    values["jobs"] = values["jobs"] or usable_cores()
+    values["jobs"] = 1 if values["jobs"] == 1 else min(values["jobs"] or sys.maxsize, usable_cores())
     click.get_current_context().with_resource(limited_threads(values["jobs"]))
     return {"batch": BatchOptions(**values)}
 
 
 def _gather_masks(arguments: dict[str, Any]) -> dict[str, Any]:
     kind = arguments.pop("mask_kind", "ids")
-    return {"mask_options": MaskOptions(kind, arguments.pop("stretch_mask"), arguments.pop("ignore"))}
+    values = (arguments.pop(name) for name in ("stretch_mask", "ignore", "letterbox", "axes"))
+    return {"mask_options": MaskOptions(kind, *values)}
 
 
 output_option = click.option(
     "-o", "--output", "out", required=True, type=ANY_PATH, help="Folder for the results, or a file name for one result."
 )
-truth_option = click.option("--truth", type=EXISTING, help="True masks, to score the results against.")
+truth_option = click.option("--truth", type=EXISTING, help="Ground truth in any format, to score the results against.")
 mask_suffix_option = click.option(
     "--mask-suffix", default="", metavar="TEXT", help="What ends the stems of masks: _mask pairs a.jpg with a_mask.png."
 )
+image_suffix_option = click.option(
+    "--image-suffix",
+    default="",
+    metavar="TEXT",
+    help="What ends the stems of images: _0000 pairs a_0000.png with a.png.",
+)
 _FITTING = [
     click.option("--stretch-mask", is_flag=True, help="Accept a mask of other proportions than its image."),
+    click.option("--axes", metavar="TEXT", help="A file's axes, where it does not name them: ZYX, TYX, CYX, YXC ..."),
+    click.option("--letterbox", is_flag=True, help="Remove the padding that a network left around a mask."),
     click.option(
         "--ignore", type=_mask_id, metavar="VALUE", help="An id or #rrggbb colour that is void: it is left as it is."
     ),
@@ -123,7 +142,7 @@ batch_options = bundle(
             "--report",
             "reports",
             multiple=True,
-            type=click.Path(dir_okay=False, path_type=Path),
+            type=SharedPath(dir_okay=False),
             callback=_check_reports,
             help="Also write a report: .csv, .json, or .html for the review page. May be repeated.",
         ),
@@ -132,7 +151,6 @@ batch_options = bundle(
             "--force", is_flag=True, help="Redo everything, and replace files that were edited or are foreign."
         ),
         click.option("--dry-run", is_flag=True, help="Show the plan and write nothing."),
-        click.option("--dask", metavar="ADDRESS", help="Run on the dask.distributed scheduler at this address."),
         click.option(
             "--config",
             type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -140,6 +158,9 @@ batch_options = bundle(
             expose_value=False,
             callback=load_config,
             help="TOML file of options.",
+        ),
+        click.option(
+            "--dask", metavar="ADDRESS", is_eager=True, help="Run on the dask.distributed scheduler at this address."
         ),
     ],
     _gather_batch,

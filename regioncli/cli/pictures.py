@@ -1,11 +1,10 @@
 """The options that ask for pictures."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from regioncli.cli.options import Decorator, bundle
+from regioncli.cli.options import Decorator, SharedPath, bundle
 from regioncli.settings.pictures import PictureOptions
 
 _HELP = {
@@ -23,5 +22,5 @@ def picture_options(*kinds: str) -> Decorator:
         review = next((path for path in arguments["reports"] if path.suffix.lower() == ".html"), None)
         return {"pictures": PictureOptions(**{kind: arguments.pop(kind) for kind in kinds}, review=review)}
 
-    folder = click.Path(file_okay=False, path_type=Path)
+    folder = SharedPath(file_okay=False)
     return bundle([click.option(f"--{kind}", type=folder, metavar="DIR", help=_HELP[kind]) for kind in kinds], gather)

@@ -8,7 +8,6 @@ import click
 from regioncli.cli import options
 from regioncli.cli.annotations import annotation_options
 from regioncli.cli.pictures import picture_options
-from regioncli.errors import UsageError
 from regioncli.settings.annotations import AnnotationSettings
 from regioncli.settings.batch import BatchOptions, MaskOptions
 from regioncli.settings.pictures import PictureOptions
@@ -29,10 +28,11 @@ _RIVAL_OPTIONS = {
 
 @click.command()
 @click.argument("images", type=options.EXISTING)
-@click.argument("masks", type=options.EXISTING)
+@click.argument("masks", type=options.EXISTING, required=False)
 @options.output_option
 @options.truth_option
 @options.mask_suffix_option
+@options.image_suffix_option
 @options.mask_options
 @options.method_options(
     METHODS,
@@ -44,10 +44,11 @@ _RIVAL_OPTIONS = {
 @options.batch_options
 def refine(
     images: Path,
-    masks: Path,
+    masks: Path | None,
     out: Path,
     truth: Path | None,
     mask_suffix: str,
+    image_suffix: str,
     mask_options: MaskOptions,
     method: str,
     settings: Any,
@@ -58,23 +59,18 @@ def refine(
     """Move the outlines of rough masks onto the edges in their images.
 
     IMAGES and MASKS are files, or folders whose files pair by relative path and stem. MASKS may also be a COCO or CVAT
-    file, or a folder of YOLO or labelme files. Each result is coded like its input. Running again redoes only what
-    changed.
+    file, or a folder of YOLO or labelme files. An Ultralytics data set, by its YAML file or its folder, needs no
+    MASKS. Each result is coded like its input. Running again redoes only what changed.
 
     \b
     Examples:
       regioncli refine images/ masks/ -o refined/
       regioncli refine images/ instances.json -o refined.json --report review.html
+      regioncli refine dataset/data.yaml -o refined/
     """
-    from regioncli.files.annotations.finding import holds_annotations
-    from regioncli.jobs.pairs import Sources
-    from regioncli.jobs.refine import RefineTask, refine_files
+    from regioncli.datasets.pairing import Sources
+    from regioncli.jobs.recipes import Request
+    from regioncli.jobs.samples import REFINE, run_samples
 
-    sources, task = Sources(images, masks, truth, mask_suffix), RefineTask(method, settings, mask_options, pictures)
-    if annotations.format not in (None, "png") or holds_annotations(masks):
-        from regioncli.jobs.annotated.job import refine_annotated
-
-        return refine_annotated(sources, out, task, annotations, batch)
-    if annotations.from_boxes or options.was_given("tolerance"):
-        raise UsageError(f"--tolerance and --from-boxes are for annotations, and {masks} holds none; leave them out")
-    return refine_files(sources, out, task, batch)
+    sources = Sources(images if masks else None, masks or images, truth, mask_suffix, image_suffix)
+    return run_samples(REFINE, sources, out, Request(method, settings, mask_options, annotations, pictures), batch)

@@ -6,10 +6,12 @@ from typing import Any
 import click
 
 from regioncli.cli import options
+from regioncli.cli.annotations import output_format_options
 from regioncli.cli.pictures import picture_options
 from regioncli.cli.refine import KDE_OPTIONS
+from regioncli.settings.annotations import AnnotationSettings
 from regioncli.settings.batch import BatchOptions, MaskOptions
-from regioncli.settings.labels import LABELS_KINDS, METHODS
+from regioncli.settings.labels import LABELS_KINDS, METHODS, NumberingOptions
 from regioncli.settings.pictures import PictureOptions
 
 _CLEANING_OPTIONS = {
@@ -27,11 +29,13 @@ _CLEANING_OPTIONS = {
 @options.output_option
 @options.truth_option
 @options.mask_suffix_option
+@options.image_suffix_option
 @options.id_options
 @click.option("--relabel", is_flag=True, help="Number the results' ids from 1.")
 @options.method_options(
     METHODS, "adaptive leaves connected regions; kde is the paper's rule.", {**_CLEANING_OPTIONS, **KDE_OPTIONS}
 )
+@output_format_options
 @picture_options("overlay")
 @options.batch_options
 def resegment_labels(
@@ -40,10 +44,12 @@ def resegment_labels(
     out: Path,
     truth: Path | None,
     mask_suffix: str,
+    image_suffix: str,
     mask_options: MaskOptions,
     relabel: bool,
     method: str,
     settings: Any,
+    annotations: AnnotationSettings,
     pictures: PictureOptions,
     batch: BatchOptions,
 ) -> int:
@@ -56,8 +62,9 @@ def resegment_labels(
     Example:
       regioncli resegment-labels images/ labels/ -o cleaned/
     """
-    from regioncli.jobs.pairs import Sources
-    from regioncli.jobs.resegment import ResegmentTask, resegment_files
+    from regioncli.datasets.pairing import Sources
+    from regioncli.jobs.recipes import Request
+    from regioncli.jobs.samples import RESEGMENT, run_samples
 
-    task = ResegmentTask(method, settings, mask_options, relabel, pictures)
-    return resegment_files(Sources(images, labels, truth, mask_suffix), out, task, batch)
+    request = Request(method, settings, mask_options, annotations, pictures, NumberingOptions(relabel))
+    return run_samples(RESEGMENT, Sources(images, labels, truth, mask_suffix, image_suffix), out, request, batch)

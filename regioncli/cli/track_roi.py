@@ -16,7 +16,7 @@ from regioncli.settings.pictures import PictureOptions
 from regioncli.settings.track import COLOR_SPACES, DERIVATIVES, METHODS, STARTS
 
 
-class _Start(click.Path):
+class _Start(options.SharedPath):
     """One of `STARTS`, or else a mask file."""
 
     def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
@@ -35,7 +35,7 @@ _CONTOUR_OPTIONS = {
     "derivative": (click.Choice(DERIVATIVES), "The form of the shape derivative."),
     "bandwidth": (float, "Width of the window, in levels of 0 to 255."),
     "start": (
-        _Start(exists=True, dir_okay=False, path_type=Path),
+        _Start(exists=True, dir_okay=False),
         "Where each frame's contour starts: the last result, the reference, a far circle, or a mask file.",
     ),
 }
@@ -49,6 +49,7 @@ _CONTOUR_OPTIONS = {
 @click.option("--keyframes", is_flag=True, help="In a folder of sequences, use every mask and not only each first.")
 @options.truth_option
 @options.mask_suffix_option
+@options.image_suffix_option
 @options.mask_options
 @annotation_options
 @click.option(
@@ -72,6 +73,7 @@ def track_roi(
     keyframes: bool,
     truth: Path | None,
     mask_suffix: str,
+    image_suffix: str,
     mask_options: MaskOptions,
     annotations: AnnotationSettings,
     overlay: Path | None,
@@ -92,12 +94,11 @@ def track_roi(
     """
     # The cores go to flow and to objects; threads for the tracker's small products would only spin.
     click.get_current_context().with_resource(limited_threads(1, ALGEBRA_THREADS))
+    from regioncli.datasets.pairing import Sources
+    from regioncli.jobs.recipes import Request
     from regioncli.jobs.track.job import track_files
-    from regioncli.jobs.track.plan import Sources
 
-    start = getattr(settings, "start", None)
-    sources = Sources(
-        frames, mask, reference, truth, keyframes, mask_suffix, start if isinstance(start, Path) else None
+    request = Request(method, settings, mask_options, annotations, replace(pictures, overlay=overlay))
+    return track_files(
+        Sources(frames, mask, truth, mask_suffix, image_suffix), out, reference, keyframes, request, batch
     )
-    pictures = replace(pictures, overlay=overlay)
-    return track_files(sources, out, method, settings, mask_options, annotations, pictures, batch)

@@ -4,15 +4,16 @@ import logging
 from collections.abc import Iterable
 from concurrent.futures import CancelledError
 from contextlib import closing
-from dataclasses import replace
 from itertools import islice
-from pathlib import Path
+from typing import Any
 
+from regioncli import __version__
 from regioncli.errors import RegionError, UsageError
-from regioncli.jobs.items import Item, Outcomes, Task, attempt, died
+from regioncli.files.quiet import silence_decoders
+from regioncli.jobs.items import Item, Outcome, Outcomes, Task, attempt, died
 
 _QUEUED_PER_THREAD = 4
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = _WORKER_SECONDS = 10
 
 
 def run_on_cluster(task: Task, items: Iterable[Item], address: str) -> Outcomes:
@@ -27,13 +28,14 @@ def run_on_cluster(task: Task, items: Iterable[Item], address: str) -> Outcomes:
     except (OSError, ValueError) as error:
         raise UsageError(f"no dask scheduler answers at {address} ({error})") from error
     with closing(client):
+        _check_workers(client, address)
         waiting, finishing = iter(items), as_completed(loop=client.loop)
         sent: dict[object, Item] = {}
 
         def top_up() -> None:
             room = _QUEUED_PER_THREAD * max(1, sum(client.nthreads().values())) - len(sent)
             for item in islice(waiting, max(0, room)):
-                future = client.submit(attempt, task, _absolute(item), pure=False)
+                future = client.submit(_attempt, __version__, task, item, pure=False)
                 sent[future] = item
                 finishing.add(future)
 
@@ -47,13 +49,26 @@ def run_on_cluster(task: Task, items: Iterable[Item], address: str) -> Outcomes:
                 outcome = died(item)
             except CancelledError as error:
                 raise RegionError(f"the dask scheduler at {address} went away; run again to go on") from error
+            except UsageError:
+                raise
             except Exception as error:  # `attempt` never raises, so the worker could not load it
-                raise RegionError(f"a dask worker cannot run regioncli ({error}); install it there") from error
-            given = dict(zip(_absolute(item).outputs, item.outputs, strict=True))
-            yield item, replace(outcome, files={given[path]: data for path, data in outcome.files.items()})
+                raise RegionError(
+                    f"a dask worker cannot run regioncli {__version__} ({error}); install it there"
+                ) from error
+            yield item, outcome
 
 
-def _absolute(item: Item) -> Item:
-    """Workers have working folders of their own."""
-    inputs = tuple(path and str(Path(path).absolute()) for path in item.inputs)
-    return replace(item, inputs=inputs, outputs=tuple(str(Path(path).absolute()) for path in item.outputs))
+def _check_workers(client: Any, address: str) -> None:
+    """Workers may still be starting, so they get a while to come."""
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+    except TimeoutError as error:
+        raise RegionError(f"the dask scheduler at {address} has no workers; start some, and run again") from error
+
+
+def _attempt(version: str, task: Task, item: Item) -> Outcome:
+    """On a worker, which may have joined at any time."""
+    if version != __version__:
+        raise UsageError(f"a dask worker has regioncli {__version__}, and this is {version}; install one on all")
+    silence_decoders()
+    return attempt(task, item)

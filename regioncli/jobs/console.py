@@ -16,9 +16,15 @@ def with_progress(steps: Iterable[T], total: int | None, unit: str = "image") ->
     return tqdm(steps, total=total, unit=unit, leave=False)
 
 
-def complain(message: str) -> None:
+def complain(message: str, prefix: str = "Error: ") -> None:
     """Name a failure on standard error, above any progress bar."""
-    print("\r\033[K" if sys.stderr.isatty() else "", "Error: ", printable(message), sep="", file=sys.stderr)
+    print("\r\033[K" if sys.stderr.isatty() else "", prefix, printable(message), sep="", file=sys.stderr)
+
+
+def say(line: str) -> None:
+    """Print a line that may hold names which the stream's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def printable(text: str) -> str:

@@ -14,11 +14,9 @@ _SMALL_FILE = 1 << 20
 
 def usable_cores() -> int:
     """The cores that this process may run on, capped by a container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores
+    from loky import cpu_count
+
+    return cpu_count()
 
 
 def affordable_jobs(jobs: int, images: Sequence[str]) -> int:

@@ -1,41 +1,58 @@
 """The plain values that a batch is made of. A pool or a cluster can carry them."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from regioncli.datasets.model import Content
 from regioncli.errors import RegionError
 from regioncli.reports.tables import Row
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
-    """One unit of work. It is redone when the content of `inputs` or the repr of `detail` changes.
+class Item(NamedTuple):
+    """One unit of work on its `subject`, a sample or a clip. With a `verdict` it is not run: that is its report row.
 
-    `outputs` are all the paths that it may write. An item with a `verdict` is not run: that is its report row.
+    Its result follows from the content of `inputs` and the repr of `detail`, and its scores also from `truth` and
+    `truth_detail`. `outputs` are all the paths that it may write. If only `choices` have changed since it last ran,
+    it gets that run's `memo` back.
     """
 
-    name: str
-    inputs: tuple[str | None, ...] = ()
-    outputs: tuple[str, ...] = ()
+    key: str
+    subject: Any = None
+    inputs: Sequence[str] = ()
+    outputs: Sequence[str] = ()
     detail: Any = None
+    truth: Sequence[str] = ()
+    truth_detail: Any = None
     verdict: Row | None = None
+    choices: Any = None
+    memo: bytes | None = None
+
+    @property
+    def source(self) -> str:
+        return next(iter(self.inputs), self.key)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Report rows, each with a `status`, and the files to write. Workers only encode: the runner alone writes."""
+    """What a worker hands the store: report rows, each with a `status`, and the `files` to write.
+
+    `previews` are the review page's files, which nobody edits. `parts` go into the files that cover all images.
+    """
 
     rows: list[Row]
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, Content] = field(default_factory=dict)
+    previews: Mapping[str, bytes] = field(default_factory=dict)
+    parts: Sequence[str] = ()
+    memo: bytes | None = None
 
 
 Task = Callable[[Item], Outcome]
 Outcomes = Generator[tuple[Item, Outcome], None, None]
 
 
-def failure(message: str) -> Outcome:
-    return Outcome([{"status": "failed", "message": message}])
+def failed(message: str) -> Row:
+    return {"status": "failed", "message": message}
 
 
 def attempt(task: Task, item: Item) -> Outcome:
@@ -43,16 +60,14 @@ def attempt(task: Task, item: Item) -> Outcome:
     try:
         return task(item)
     except RegionError as error:
-        return failure(str(error))
+        message = str(error)
     except MemoryError:
-        return failure(f"{source(item)}: there was not enough memory; try fewer --jobs")
+        message = f"{item.source}: there was not enough memory; try fewer --jobs"
     except Exception as error:
-        return failure(f"{source(item)}: unexpected {type(error).__name__}: {error}; please report this")
+        message = f"{item.source}: unexpected {type(error).__name__}: {error}; please report this"
+    return Outcome([failed(message)])
 
 
 def died(item: Item) -> Outcome:
-    return failure(f"{source(item)}: the worker died, perhaps for lack of memory; run again, or try fewer --jobs")
-
-
-def source(item: Item) -> str:
-    return next(filter(None, item.inputs), item.name)
+    message = f"{item.source}: the worker died, perhaps for lack of memory; run again, or try fewer --jobs"
+    return Outcome([failed(message)])

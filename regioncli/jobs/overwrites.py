@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from regioncli.errors import UsageError
-from regioncli.jobs.items import Item, source
+from regioncli.jobs.items import Item
 
 
 def refuse_overwrites(items: Sequence[Item]) -> None:
@@ -13,13 +14,21 @@ def refuse_overwrites(items: Sequence[Item]) -> None:
     for item in items:
         for path in item.outputs:
             if path in claims:
-                raise UsageError(f"{source(claims[path])} and {source(item)} would both be written to {path}")
+                raise UsageError(f"{claims[path].source} and {item.source} would both be written to {path}")
             claims[path] = item
-    existing = dict(_identities(claims))
-    if existing:
-        for identity, path in _identities(path for item in items for path in item.inputs if path):
+    if existing := dict(_identities(claims)):
+        for identity, path in _identities(path for item in items for path in (*item.inputs, *item.truth)):
             if identity in existing:
                 raise UsageError(f"the output {existing[identity]} would replace the input {path}; write elsewhere")
+
+
+def refuse_shared_folders(read: Sequence[Path], written: Sequence[Path]) -> None:
+    """An output folder may lie inside an input folder, but may not be one, or another output folder."""
+    taken = {folder.resolve(): f"the input folder {folder}" for folder in read if folder.is_dir()}
+    for folder in written:
+        if folder.resolve() in taken:
+            raise UsageError(f"the output folder {folder} is also {taken[folder.resolve()]}; write elsewhere")
+        taken[folder.resolve()] = f"the output folder {folder}"
 
 
 def _identities(paths: Iterable[str]) -> Iterable[tuple[int, str]]:

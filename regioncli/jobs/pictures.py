@@ -1,13 +1,14 @@
-"""The pictures of an item: where they go, and making them in a worker. Planning loads no numeric library."""
+"""An image's or a frame's pictures: where they go, and making them in a worker. Planning loads no numeric library."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from hashlib import sha256
 from os import fsencode
+from os.path import relpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from regioncli.jobs.items import Item
+from regioncli.reports.tables import Row
 from regioncli.settings.pictures import PictureOptions
 
 if TYPE_CHECKING:
@@ -15,51 +16,58 @@ if TYPE_CHECKING:
 
     from regioncli.reports.pictures import Regions
 
-
-def preview_address(page: Path, name: str) -> str:
-    """Where the review page finds an item's pictures, from its own folder. A row gives it as "preview"."""
-    return f"{page.stem}_files/{sha256(fsencode(name)).hexdigest()[:20]}.js"
+_NAME_LENGTH = 20
 
 
-def with_previews(items: Sequence[Item], options: PictureOptions) -> list[Item]:
-    """The items with one more output, the last, if there is to be a review page."""
-    if not (page := options.review):
-        return list(items)
-    return [
-        item
-        if item.verdict
-        else replace(item, outputs=(*item.outputs, str(page.parent / preview_address(page, item.name))))
-        for item in items
-    ]
+@dataclass(frozen=True)
+class Drawing:
+    """What pictures are made of. `views` are for the review page; `viewed` has each one's row, by its position."""
+
+    before: "Regions | None"
+    after: "Regions"
+    soft: "Callable[[], np.ndarray] | None"
+    views: Callable[[], Sequence[Any]]
+    viewed: Sequence[int] = (0,)
 
 
-def picture_files(
-    item: Item,
-    options: PictureOptions,
-    image: "np.ndarray",
-    before: "Regions | None",
-    after: "Regions",
-    soft: "Callable[[], np.ndarray] | None",
-    views: Callable[[], Sequence[Mapping[str, str]]],
-) -> dict[str, bytes]:
-    """The item's last outputs: one for each of `options.folders`, then its previews. Only what is wanted is made."""
-    if not options.count:
+def picture_paths(options: PictureOptions, stem: str) -> dict[str, str]:
+    return {kind: f"{folder / stem}.png" for kind, folder in options.folders.items()}
+
+
+def pictures_recipe(options: PictureOptions, beside: Path) -> str:
+    """Which pictures go where, in terms that hold when they are moved together with the output."""
+    return str({kind: relpath(path, beside) for kind, path in vars(options).items() if path})
+
+
+def draw_pictures(options: PictureOptions, stem: str, image: "np.ndarray", drawing: Drawing) -> dict[str, bytes]:
+    if not options.folders:
         return {}
     from regioncli.files.png import encode_png
     from regioncli.reports.cutout import cutout
     from regioncli.reports.pictures import overlay
-    from regioncli.reports.review.previews import encode_previews
 
     makers: dict[str, Any] = {
-        "overlay": lambda: overlay(image, before, after),
-        "cutout": lambda: cutout(image, after),
-        "soft": soft,
+        "overlay": lambda: overlay(image, drawing.before, drawing.after),
+        "cutout": lambda: cutout(image, drawing.after),
+        "soft": drawing.soft,
     }
-    contents = [encode_png(makers[kind]()) for kind in options.folders]
-    contents += [encode_previews(views())] if options.review else []
-    return dict(zip(item.outputs[-options.count :], contents, strict=True))
+    return {path: encode_png(makers[kind]()) for kind, path in picture_paths(options, stem).items()}
 
 
-def preview_keys(item: Item, options: PictureOptions, view: int = 0) -> dict[str, Any]:
-    """What a row needs for the review page to find its pictures."""
-    return {"preview": [preview_address(options.review, item.name), view]} if options.review else {}
+def draw_previews(options: PictureOptions, key: str, drawing: Drawing, rows: list[Row]) -> dict[str, bytes]:
+    """The review page's file, if one is wanted. Each row with a view learns its address from the page's folder."""
+    if not (options.review and drawing.viewed):
+        return {}
+    from regioncli.reports.review.previews import encode_previews
+
+    address = f"{options.review.stem}_files/{sha256(fsencode(key)).hexdigest()[:_NAME_LENGTH]}.js"
+    for view, row in enumerate(drawing.viewed):
+        rows[row]["preview"] = [address, view]
+    return {str(options.review.parent / address): encode_previews(drawing.views())}
+
+
+def remove_other_previews(page: Path, rows: Iterable[Row]) -> None:
+    """A page's folder gets sent to others, so it holds no picture of what the page does not show."""
+    shown = {page.parent / row["preview"][0] for row in rows if "preview" in row}
+    for path in set(page.parent.joinpath(f"{page.stem}_files").glob("[0-9a-f]" * _NAME_LENGTH + ".js")) - shown:
+        path.unlink()

@@ -10,6 +10,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+from regioncli.files.quiet import silence_decoders
 from regioncli.jobs.cores import limited_threads
 from regioncli.jobs.items import Item, Outcome, Outcomes, Task, attempt, died
 
@@ -79,6 +80,7 @@ class _Worker:
 
 def _serve(task: Task, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    silence_decoders()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     with suppress(EOFError, OSError):
         while True:

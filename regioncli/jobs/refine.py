@@ -1,56 +1,111 @@
-"""The `refine` job. Only its workers load the numeric stack."""
+"""What `refine` does with one sample."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict, replace
 
-from regioncli.jobs.batch import open_batch
-from regioncli.jobs.items import Item, Outcome
-from regioncli.jobs.pairs import Sources, plan_pairs
-from regioncli.jobs.pictures import with_previews
-from regioncli.settings.batch import BatchOptions, MaskOptions
-from regioncli.settings.pictures import PictureOptions
+import numpy as np
 
-COLUMNS = ("image", "status", "mask_read_as", "pixels_changed", "seconds", "confidence")
-TRUTH_COLUMNS = tuple(
-    f"{name}_{when}" for name in ("erroneous_pixels", "iou", "boundary_f", "class_iou") for when in ("before", "after")
-)
-
-
-@dataclass(frozen=True)
-class RefineTask:
-    method: str
-    settings: Any
-    masks: MaskOptions
-    pictures: PictureOptions
-
-    def __call__(self, item: Item) -> Outcome:
-        from regioncli.jobs.refine_item import refine_item
-
-        return refine_item(item, self)
-
-    def shown(self) -> dict[str, Any]:
-        """The settings, for a report."""
-        return {"method": self.method, **asdict(self.settings), "masks": asdict(self.masks)}
+from regioncli.datasets import patches
+from regioncli.datasets.regions import Object, Regions
+from regioncli.files.rasters import naming
+from regioncli.jobs import scoring
+from regioncli.jobs.pictures import Drawing
+from regioncli.jobs.recipes import Request
+from regioncli.jobs.samples import Loaded, Processed
+from regioncli.refining.api import refine, refine_patches
+from regioncli.reports.pictures import flattened
+from regioncli.reports.review import previews
+from regioncli.reports.tables import Row
+from regioncli.results import RefinedObject, Refinement
 
 
-def check_extras(method: str, settings: Any) -> None:
-    """Stop before the batch, not in every item, if the method needs something that is not installed."""
-    if method in ("gmm", "snakes"):
-        from regioncli.refining.rivals import check_available
-
-        check_available(method)
-    if getattr(settings, "features", None) == "deep":
-        from regioncli.density import backbone
-
-        backbone.check_available(settings.model)
+def process(loaded: Loaded, request: Request) -> Processed:
+    assert loaded.given
+    return (_refine_objects if loaded.given.mask is None else _refine_map)(loaded, loaded.given, request)
 
 
-def refine_files(sources: Sources, out: Path, task: RefineTask, options: BatchOptions) -> int:
-    """Refine every pair. Returns the number of failures."""
-    items, destination = plan_pairs(sources, out, list(task.pictures.folders.values()))
-    check_extras(task.method, task.settings)
-    with open_batch(with_previews(items, task.pictures), destination, options) as batch:
-        batch.run(task)
-        batch.report("refine", [*COLUMNS, *(TRUTH_COLUMNS if sources.truth else ()), "message"], task.shown())
-    return batch.failures
+def _refine_map(loaded: Loaded, given: Regions, request: Request) -> Processed:
+    image, mask, truth = loaded.image.pixels, given.as_mask(), loaded.truth
+    with naming(loaded.image.path):
+        kind = mask.kind if mask.soft else "ids"
+        refined = refine(
+            image, mask.values, method=request.method, mask_kind=kind, ignore=mask.void, **asdict(request.settings)
+        )
+    result = given.with_ids(refined.mask * np.uint8(255) if mask.soft else refined.mask)
+    before, after = scoring.without_void(mask), scoring.without_void(result.as_mask())
+    area = int(np.count_nonzero(before))
+    is_full = area == before.size and before.min() == before.max()
+    row = {
+        # Masks that leave nothing to refine pass through, and the report says so.
+        "status": "full" if is_full else {0: "empty", 1: "one-pixel"}.get(area, "ok"),
+        "mask_read_as": given.description,
+        "pixels_changed": int(np.count_nonzero(before != after)),
+        "area": int(np.count_nonzero(after)),
+        **_confidences(refined),
+    }
+    shown, unknown = [before, after], None
+    if truth:
+        compared = scoring.compare(truth, given, result)
+        row |= scoring.score_maps(compared, ["_before", "_after"])
+        shown, unknown = [*compared.results, compared.truth], compared.unknown
+    drawing = Drawing(
+        before, after, lambda: refined.probability, lambda: [previews.view(image, *shown, unknown=unknown)]
+    )
+    return Processed(result, [row], drawing)
+
+
+def _refine_objects(loaded: Loaded, given: Regions, request: Request) -> Processed:
+    image, objects = loaded.image.pixels, given.objects
+    chosen = [
+        at for at, item in enumerate(objects) if item.is_region(request.annotations.from_boxes or given.only_boxes)
+    ]
+    before, boxes = [objects[at].patch for at in chosen], [objects[at].tag.kind == "box" for at in chosen]
+    with naming(loaded.image.path):
+        found = refine_patches(image, before, boxes=boxes, method=request.method, **asdict(request.settings))
+    refined = dict(zip(chosen, found, strict=True))
+    results = [outlined(item, refined.get(at)) for at, item in enumerate(objects)]
+    after = [results[at].patch for at in chosen]
+    rows = [_row(loaded, item, results[at], refined.get(at)) for at, item in enumerate(objects)]
+    truths = scoring.true_patches(loaded.truth, given, chosen)
+    for at, old, new, true in zip(chosen, before, after, truths, strict=True):
+        rows[at] |= scoring.score_object(old, new, true, given.size) | {"mask_read_as": given.description}
+    drawing = Drawing(
+        before,
+        after,
+        soft=lambda: flattened([each.probability for each in found], given.size),
+        views=lambda: previews.object_views(image, before, after, truths),
+        viewed=chosen,
+    )
+    empty = [{"status": "empty", "message": "it has no annotations"}]
+    return Processed(replace(given, objects=results), rows or empty, drawing)
+
+
+def outlined(given: Object, refined: RefinedObject | None) -> Object:
+    """The object with its new pixels, or the very same object if it was not refined or nothing was left of it."""
+    soft = refined.probability if refined else patches.NOTHING
+    patch = patches.cropped(soft.values >= 128, soft.top, soft.left)
+    return given.outlined(patch) if patch.values.size else given
+
+
+def _confidences(refined: Refinement | RefinedObject) -> Row:
+    confidences = {"confidence": refined.confidence, "confidence_before": refined.given_confidence}
+    return {name: round(float(value), 4) for name, value in confidences.items()}
+
+
+def _row(loaded: Loaded, given: Object, result: Object, refined: RefinedObject | None) -> Row:
+    tag, item = given.tag, loaded.item
+    row: Row = {"annotation": tag.id, "label": tag.label, "title": f"{item.key}: {tag.id}"}
+    where = f"{item.inputs[-1]}: annotation {tag.id}"
+    if given.problem:
+        return row | {"status": "failed", "message": f"{where} is copied unchanged: {given.problem}"}
+    row |= {"shape": tag.kind, "area": result.area}
+    if refined is None:
+        why = "it has no area" if not given.has_area else "a box needs --from-boxes"
+        why = "it is void" if tag.void else "it is background" if tag.background else why
+        return row | {"status": "kept", "message": f"copied unchanged: {why}"}
+    row |= {"status": "ok", "pixels_changed": patches.pixels_apart(given.patch, result.patch), **_confidences(refined)}
+    vanished = {
+        "status": "vanished",
+        "confidence": 0.0,
+        "message": f"{where} refines to nothing; it is copied unchanged",
+    }
+    return row | vanished if result is given else row

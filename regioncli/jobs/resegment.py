@@ -1,45 +1,57 @@
-"""The `resegment-labels` job. Only its workers load the numeric stack."""
+"""What `resegment-labels` does with one sample."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict, replace
 
-from regioncli.jobs.batch import open_batch
-from regioncli.jobs.items import Item, Outcome
-from regioncli.jobs.pairs import Sources, plan_pairs
-from regioncli.jobs.pictures import with_previews
-from regioncli.settings.batch import BatchOptions, MaskOptions
-from regioncli.settings.pictures import PictureOptions
+import numpy as np
 
-COUNTS = ("labels_before", "labels_after", "regions_before", "regions_after", "pixels_changed")
-COLUMNS = ("image", "status", "labels_read_as", "labels_kind", *COUNTS, "seconds")
-TRUTH_COLUMNS = ("asa_before", "asa_after", "boundary_recall_before", "boundary_recall_after")
-
-
-@dataclass(frozen=True)
-class ResegmentTask:
-    method: str
-    settings: Any
-    masks: MaskOptions
-    relabel: bool
-    pictures: PictureOptions
-
-    def __call__(self, item: Item) -> Outcome:
-        from regioncli.jobs.resegment_item import resegment_item
-
-        return resegment_item(item, self)
+from regioncli.datasets.regions import Regions
+from regioncli.files.codings import Coding
+from regioncli.files.rasters import naming
+from regioncli.jobs import scoring
+from regioncli.jobs.items import failed
+from regioncli.jobs.pictures import Drawing
+from regioncli.jobs.recipes import Request
+from regioncli.jobs.samples import Loaded, Processed
+from regioncli.labels.api import resegment_labels
+from regioncli.reports.columns import RESEGMENT_COUNTS
+from regioncli.reports.review.previews import view
 
 
-def resegment_files(sources: Sources, out: Path, task: ResegmentTask, options: BatchOptions) -> int:
-    """Clean every label map. Returns the number of failures."""
-    items, destination = plan_pairs(sources, out, list(task.pictures.folders.values()))
-    with open_batch(with_previews(items, task.pictures), destination, options) as batch:
-        batch.run(task)
-        settings = {
-            "method": task.method,
-            **asdict(task.settings),
-            "relabel": task.relabel,
-            "masks": asdict(task.masks),
-        }
-        batch.report("resegment-labels", [*COLUMNS, *(TRUTH_COLUMNS if sources.truth else ()), "message"], settings)
-    return batch.failures
+def process(loaded: Loaded, request: Request) -> Processed:
+    item, image, given, truth = loaded
+    mask, relabel = given and given.as_mask(), request.options.relabel
+    labels, void, coding = (
+        (mask.values, mask.void, mask.coding)
+        if mask
+        else (None, None, Coding(geo=image.geo, calibration=image.calibration))
+    )
+    with naming(item.inputs[-1]):
+        cleaned = resegment_labels(
+            image.pixels, labels, method=request.method, ignore=void, relabel=relabel, **asdict(request.settings)
+        )
+    ids = cleaned.mask
+    if relabel and coding.colors is not None and ids.max() < 1 << 16:
+        ids = ids.astype(np.uint16)  # colours were read as 32-bit ids, which PNG would not hold
+    if given and not relabel:
+        result = given.with_ids(ids)
+    else:
+        result = Regions.of_ids(ids, replace(coding, colors=None, palette=None, bits=None, dtype=None), void)
+    row = {
+        "status": "ok",
+        "labels_read_as": given.description if given else "none (Mean Shift)",
+        "labels_kind": cleaned.kind,
+        **{name: getattr(cleaned, name) for name in RESEGMENT_COUNTS},
+        "area": int(np.count_nonzero((ids != 0) & (ids != void))),
+    }
+    true_ids = unknown = None
+    if truth:
+        true_ids, unknown = (true := truth.as_mask()).values, scoring.unknown_pixels(true)
+        row |= scoring.score_segments(true_ids, unknown, {"before": cleaned.start, "after": ids})
+    faults = map(failed, given.problems(item.inputs[-1]) if given else ())
+    drawing = Drawing(
+        cleaned.start,
+        ids,
+        None,
+        lambda: [view(image.pixels, cleaned.start, ids, true_ids, unknown=unknown, regions=True)],
+    )
+    return Processed(result, [row, *faults], drawing)

@@ -6,8 +6,8 @@ import platform
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import Any, TextIO
 
 from regioncli import __version__
 
@@ -16,6 +16,7 @@ FORMAT = 1
 Row = dict[str, Any]
 
 _LIBRARIES = ("numpy", "opencv-python-headless", "pillow", "pykdtree", "scipy")
+_AS_GIVEN = ("empty", "full", "one-pixel", "given")  # their confidence of 1 says nothing of the method
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -23,7 +24,7 @@ _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 class Report:
     """`rows` streams the rows anew at each call. A row may lack a column, or carry more keys for the review page.
 
-    `totals` adds a command's own figures to the counts and means.
+    `totals` adds a command's own figures to the counts and means. `inputs` are the paths as they were typed.
     """
 
     command: str
@@ -31,21 +32,17 @@ class Report:
     rows: Callable[[], Iterable[Row]]
     settings: Mapping[str, Any] = field(default_factory=dict)
     totals: Mapping[str, Any] = field(default_factory=dict)
+    inputs: Mapping[str, str] = field(default_factory=dict)
 
 
-def write_report(report: Report, suffix: str, file: Path) -> None:
-    """Write `report` to `file` in the format that `suffix` names."""
-    with file.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-        if suffix.lower() == ".csv":
-            table = csv.writer(stream)
-            table.writerow(report.columns)
-            table.writerows([_as_text(row.get(column)) for column in report.columns] for row in report.rows())
-        elif suffix.lower() == ".json":
-            stream.writelines(_json_lines(report))
-        else:
-            from regioncli.reports.review import write_page
-
-            write_page(report, stream)
+def write_table(report: Report, suffix: str, stream: TextIO) -> None:
+    """As CSV or JSON, whichever `suffix` names."""
+    if suffix.lower() == ".csv":
+        table = csv.writer(stream)
+        table.writerow(report.columns)
+        table.writerows([_as_text(row.get(column)) for column in report.columns] for row in report.rows())
+    else:
+        stream.writelines(_json_lines(report))
 
 
 def totals(report: Report) -> dict[str, Any]:
@@ -56,11 +53,24 @@ def totals(report: Report) -> dict[str, Any]:
     for row in report.rows():
         statuses[row["status"]] += 1
         for column in report.columns:
-            if isinstance(row.get(column), int | float):
+            if isinstance(row.get(column), int | float) and not (
+                column.startswith("confidence") and row["status"] in _AS_GIVEN
+            ):
                 counts[column] += 1
                 sums[column] += row[column]
     means = {column: round(sums[column] / counts[column], 6) for column in report.columns if counts[column]}
     return {"rows": statuses.total(), "statuses": dict(statuses), "means": means, **report.totals}
+
+
+def davis_totals(rows: Iterable[Row]) -> Row:
+    """J and F: each object's mean over its frames, then the mean over the objects."""
+    frames = defaultdict(list)
+    for row in rows:
+        if row.get("j") is not None:
+            frames[f"{row.get('sequence', '')}/{row['object']}".lstrip("/")].append(row)
+    objects = {name: {key: fmean(row[key] for row in own) for key in "jf"} for name, own in frames.items()}
+    means = {key: fmean(scores[key] for scores in objects.values()) for key in "jf" if objects}
+    return {**means, "objects": objects}
 
 
 def versions() -> dict[str, str]:

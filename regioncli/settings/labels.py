@@ -23,3 +23,10 @@ class CleaningSettings:
 
 
 METHODS: dict[str, type] = {"adaptive": CleaningSettings, "kde": KdeSettings}
+
+
+@dataclass(frozen=True)
+class NumberingOptions:
+    """`relabel` numbers the results' ids from 1."""
+
+    relabel: bool = False

@@ -17,8 +17,3 @@ class PictureOptions:
     def folders(self) -> dict[str, Path]:
         named = {"overlay": self.overlay, "cutout": self.cutout, "soft": self.soft}
         return {kind: folder for kind, folder in named.items() if folder}
-
-    @property
-    def count(self) -> int:
-        """How many files that makes for an item."""
-        return len(self.folders) + bool(self.review)

@@ -10,7 +10,8 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from benchmarks.small_inputs import HEIGHT, WIDTH, disc_image, disc_region, encoded, rough_disc, save
-from regioncli.jobs.annotated import item as worker
+from regioncli.files import images
+from regioncli.jobs import refine as worker
 from regioncli.results import Patch, RefinedObject
 from tests.annotations import oracles
 from tests.annotations.oracles import FORMATS, OUTPUTS, UNREFINED, coco_pixels, iou, result_file, rows
@@ -168,7 +169,7 @@ def test_labelme_keeps_all_but_the_geometry(refine):
         other="kept",
     )
     out = json.loads(refine("labelme", given, *KDE).data)
-    assert {**out, "shapes": 0} == {**given, "shapes": 0}
+    assert {**out, "shapes": 0} == {**given, "shapes": 0, "imagePath": "../images/disc.png", "imageData": None}
     assert out["shapes"][1::2] == given["shapes"][1::2]
     blanked = ([{**shape, "points": 0, "mask": 0} for shape in side["shapes"]] for side in (given, out))
     assert next(blanked) == next(blanked)
@@ -191,8 +192,8 @@ def test_a_conversion_carries_classes_and_boxes_and_says_what_it_cannot(refine, 
     apart = [[0, 0, 9, 0, 9, 9], [80, 50, 90, 50, 90, 60]]
     given = coco({"segmentation": apart}, {"bbox": [24, 16, 48, 32]}, {"keypoints": [1, 2, 2]})
     lines = refine("coco", given, *UNREFINED, to="yolo").data.decode().splitlines()
-    assert lines[1:] == ["1 0.500000 0.500000 0.500000 0.500000"]
-    assert yaml.safe_load((folder / "yolo/dataset.yaml").read_bytes()) == {"names": {0: "unused", 1: "円盤"}}
+    assert sorted(oracles.yolo_points(lines[1], SIZE).round().tolist()) == [[24, 16], [24, 48], [72, 16], [72, 48]]
+    assert yaml.safe_load((folder / "yolo/dataset.yaml").read_bytes())["names"] == {0: "unused", 1: "円盤"}
     joined, box, points = rows(folder / "yolo/report.csv")
     assert "2 pieces" in joined["message"] and (box["status"], points["status"]) == ("kept", "omitted")
 
@@ -305,8 +306,8 @@ def test_a_second_run_redoes_only_the_images_that_changed(refine, folder, monkey
     save(folder / "images/sub/другой.png", disc_image(1))
     first, stamp = refine("coco", given, *KDE).data, (folder / "out.json").stat().st_ctime_ns
     assert [entry["id"] for entry in json.loads(first)["annotations"]] == [100, 101, 102]
-    decoded, read_image = [], worker.read_image
-    monkeypatch.setattr(worker, "read_image", lambda path: decoded.append(path) or read_image(path))
+    decoded, read_image = [], images.read_image
+    monkeypatch.setattr(images, "read_image", lambda path, *rest: decoded.append(path) or read_image(path, *rest))
     refine("coco", given, *KDE)
     assert (folder / "out.json").stat().st_ctime_ns == stamp
     given["annotations"][0]["note"] = "new"
@@ -330,7 +331,7 @@ def test_a_foreign_or_corrected_output_is_replaced_only_by_force(refine, folder)
         (["-o", "in.json", "--force"], "would replace the input"),
         (["-o", "out.json", "--report", "in.json", "--force"], "would replace the input"),
         (["-o", "out.json", "--report", "out.json"], "both be written"),
-        (["-o", "out.xml"], "--format"),
+        (["-o", "out.xml", "--format", "coco"], "--format"),
         (["-o", "out.json", "--mask-kind", "ids"], "--mask-kind"),
         (["-o", "out.json", "--tolerance", "-1"], "--tolerance"),
     ],

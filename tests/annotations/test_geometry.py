@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from pycocotools import mask as coco_mask
 
-from regioncli.files.annotations import documents, outlines, patches, rasters
-from regioncli.files.annotations.model import Page, Tag
-from regioncli.files.annotations.names import match_names
-from regioncli.files.annotations.objects import Object, new_page, read_objects, redraw
+from regioncli.datasets import outlines, patches, rasters
+from regioncli.datasets.canvas import Canvas
+from regioncli.datasets.model import Page, Tag
+from regioncli.datasets.names import match_names
+from regioncli.datasets.regions import Object
+from regioncli.datasets.registry import format_named
 from tests.annotations.oracles import FORMATS, coco_pixels, iou, pixels, topology, yolo_points
 
 SIZE = (150, 200)
@@ -38,8 +40,9 @@ SHAPES = {
 
 
 def written(format, mask, tolerance=0.5):
-    page = new_page(format, "a.png", mask.shape, [Object(Tag("1", "thing"), patches.cropped(mask))], tolerance)
-    return documents.encode_new(format, [page])
+    codec, canvas = format_named(format), Canvas(mask.shape, mask.shape, tolerance=tolerance)
+    page = codec.new_page("a.png", canvas, [Object(Tag("1", "thing"), patches.cropped(mask))])
+    return codec.create([page], page.categories)
 
 
 def whole(patch, size):
@@ -115,10 +118,10 @@ def test_a_lopsided_mask_reads_and_writes_alike_in_all_three_run_length_forms():
     box = {"left": "0", "top": "0", "width": "10", "height": "5"}
     cvat = {"tag": "mask", "attrib": {"rle": "0, 3, 16, 1, 9, 1, 9, 1, 9, 1", **box}, "children": []}
     for format, entry in (("coco", {"segmentation": plain}), ("coco", {"segmentation": packed}), ("cvat", cvat)):
-        page = Page(format, "a.png", (5, 10), [entry])
-        (found,) = read_objects(page, (5, 10))
+        codec, canvas = format_named(format), Canvas((5, 10), (5, 10))
+        (found,) = codec.objects(Page("a.png", (5, 10), [entry]), canvas)
         assert np.array_equal(whole(found.patch, (5, 10)), mask)
-        assert redraw(page, (5, 10), [(found, found.patch)]).entries[0].items() >= entry.items()
+        assert codec.draw(entry, found.patch, canvas, 0)[0].items() >= entry.items()
 
 
 @pytest.mark.parametrize(
@@ -129,7 +132,9 @@ def test_a_lopsided_mask_reads_and_writes_alike_in_all_three_run_length_forms():
     ],
 )
 def test_cvat_boxes_and_ellipses_turn_about_their_centres(tag, attrib, box):
-    (found,) = read_objects(Page("cvat", "", SIZE, [{"tag": tag, "attrib": attrib, "children": []}]), SIZE)
+    (found,) = format_named("cvat").objects(
+        Page("", SIZE, [{"tag": tag, "attrib": attrib, "children": []}]), Canvas(SIZE, SIZE)
+    )
     assert (found.patch.top, found.patch.left, found.patch.values.shape) == box
 
 

@@ -12,9 +12,10 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from regioncli.cli import main
+from regioncli.datasets.model import Output
 from regioncli.errors import InputError
-from regioncli.jobs.batch import Destination, open_batch
 from regioncli.jobs.items import Item, Outcome
+from regioncli.jobs.runner import Destination, open_batch
 from regioncli.settings.batch import BatchOptions
 
 ROOT = Path(__file__).parents[2]
@@ -68,10 +69,11 @@ def shout(folder, ending="", **options):
     """Run `Shout` on the text files in `folder`. Returns the rows by name, and the number of failures."""
     out = folder / "out"
     items = [
-        Item(path.stem, (str(path),), (str(out / path.name), str(out / f"{path.stem}.md")))
+        Item(path.stem, None, (str(path),), (str(out / path.name), str(out / f"{path.stem}.md")))
         for path in sorted(folder.glob("*.txt"))
     ]
-    with open_batch(items, Destination.folder(out), BatchOptions(**options)) as batch:
-        batch.run(Shout(ending))
-        batch.report("shout", ["image", "status", "run", "message"], {})
+    with open_batch("shout", items, Destination.of(Output(out)), BatchOptions(**options)) as batch:
+        batch.run(Shout(ending), recipe=ending)
+        if not options.get("dry_run"):
+            batch.report(["image", "status", "run", "message"])
     return (report(out) if (out / "report.csv").exists() else None), batch.failures

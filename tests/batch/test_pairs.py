@@ -1,12 +1,11 @@
 import os
+import re
 import unicodedata
 from pathlib import Path
 
 import pytest
 
-from regioncli.errors import UsageError
-from regioncli.jobs.overwrites import refuse_overwrites
-from regioncli.jobs.pairs import Sources, plan_pairs
+from tests.batch.running import invoke
 
 
 @pytest.fixture(autouse=True)
@@ -20,10 +19,17 @@ def make(names):
         path.touch()
 
 
-def plan(images="i", masks="m", out="o", truth=None, suffix=""):
-    items, _ = plan_pairs(Sources(Path(images), Path(masks), truth and Path(truth), suffix), Path(out))
-    refuse_overwrites(items)
-    return {item.name: item.verdict["status"] if item.verdict else (item.inputs[1], item.outputs[0]) for item in items}
+def dry_run(images="i", masks="m", out="o", truth=None, suffix="", more=()):
+    options = [*(("--truth", truth) if truth else ()), *(("--mask-suffix", suffix) if suffix else ()), *more]
+    return invoke("refine", images, masks, "-o", out, "--dry-run", *options)
+
+
+def plan(*arguments, **options):
+    """For each image, or mask without one, its mask and output or else its status."""
+    lines = (re.split(r": | \+ | -> ", line) for line in dry_run(*arguments, **options).stdout.splitlines())
+    return {
+        first.partition("/")[2] or first: tuple(rest) if status == "to do" else status for status, first, *rest in lines
+    }
 
 
 def test_files_pair_by_relative_path_and_stem_in_natural_order():
@@ -32,11 +38,11 @@ def test_files_pair_by_relative_path_and_stem_in_natural_order():
     make("m/f10.png m/f2.PNG m/s/f2.v1.npy m/é猫.png m/orphan.png m/Thumbs.db m/__MACOSX/f2.png")
     assert list(plan().items()) == [
         ("alone.jpg", "skipped"),
+        ("orphan.png", "failed"),
         (f"{decomposed}.bmp", ("m/é猫.png", f"o/{decomposed}.png")),
         ("f2.jpeg", ("m/f2.PNG", "o/f2.png")),
         ("f10.JPG", ("m/f10.png", "o/f10.png")),
         ("s/f2.v1.Png", ("m/s/f2.v1.npy", "o/s/f2.v1.png")),
-        ("orphan.png", "failed"),
     ]
 
 
@@ -76,8 +82,8 @@ def test_folders_inside_the_images_are_not_images_and_loops_end():
 )
 def test_a_bad_plan_is_refused(names, arguments, message):
     make(names)
-    with pytest.raises(UsageError, match=message):
-        plan(**arguments)
+    done = dry_run(**arguments)
+    assert (done.exit_code, message in done.stderr) == (2, True), done.output
 
 
 @pytest.mark.parametrize("link", [os.link, os.symlink])
@@ -85,5 +91,10 @@ def test_a_bad_plan_is_refused(names, arguments, message):
 def test_an_output_linked_to_an_input_is_refused(link, target):
     make("i/a.jpg i/unpaired.png m/a.png t/a.png o/other")
     link(Path(target).absolute(), "o/a.png")
-    with pytest.raises(UsageError, match=f"would replace the input {target}"):
-        plan(truth="t")
+    assert f"would replace the input {target}" in dry_run(truth="t").stderr
+
+
+def test_images_with_a_suffix_pair_by_the_option_that_the_refusal_names():
+    make("i/case_001_0000.png m/case_001.png")
+    assert "--image-suffix _0000" in dry_run().stderr
+    assert plan(more=["--image-suffix", "_0000"]) == {"case_001_0000.png": ("m/case_001.png", "o/case_001.png")}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from regioncli.errors import RegionError
-from regioncli.jobs import cores, ledger
+from regioncli.jobs import cores, store
 from tests.batch.running import shout
 
 
@@ -40,7 +40,7 @@ def test_only_what_changed_is_redone(tmp_path, note, monkeypatch):
     assert (tmp_path / "out/a.txt").read_text() == "TWO"
     assert is_redone(tmp_path, ending="!")
     assert is_redone(tmp_path, force=True)
-    assert is_redone(tmp_path, lambda: monkeypatch.setattr(ledger, "__version__", "99"))
+    assert is_redone(tmp_path, lambda: monkeypatch.setattr(store, "__version__", "99"))
 
 
 def test_a_moved_folder_is_still_up_to_date(tmp_path_factory, note):
@@ -123,16 +123,16 @@ def test_a_dry_run_shows_the_plan_and_writes_nothing(tmp_path, note, capsys):
     assert {path: path.read_bytes() for path in tmp_path.glob("out/*")} == before
 
 
-def test_unusable_state_is_named_and_force_starts_afresh(tmp_path, note):
+def test_unusable_state_is_named_and_deleting_it_loses_nothing(tmp_path, note):
     with closing(sqlite3.connect(state := tmp_path / "out/.regioncli")) as database:
         database.execute("PRAGMA user_version = 99")
-    with pytest.raises(RegionError, match="another version"):
+    with pytest.raises(RegionError, match="newer regioncli"):
         shout(tmp_path)
     state.write_bytes(b"damaged" * 100)
-    with pytest.raises(RegionError, match="delete it and give --force"):
+    with pytest.raises(RegionError, match="delete it and run again"):
         shout(tmp_path)
     state.unlink()
-    assert shout(tmp_path, force=True)[1] == 0
+    assert shout(tmp_path)[1] == 0
 
 
 def test_large_images_get_fewer_workers(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from benchmarks import robustness
 from benchmarks.small_inputs import write_pairs
-from regioncli.jobs.ledger import open_ledger
+from regioncli.jobs.store import open_store
 from tests.batch.running import COMMAND, report, run, stamps, wait_until
 
 
@@ -28,7 +28,7 @@ def test_an_oversized_image_is_refused_in_little_memory(tmp_path):
 
 
 def test_a_second_run_on_a_folder_says_so_and_exits(tmp_path):
-    with open_ledger(tmp_path / "out/.regioncli"):
+    with open_store(tmp_path / "out/.regioncli"):
         done = run("refine", *write_pairs(tmp_path, 1), "-o", tmp_path / "out")
     assert (done.returncode, "another run" in done.stderr, stamps(tmp_path / "out")) == (1, True, {})
 

@@ -2,7 +2,8 @@
 
 from benchmarks.small_inputs import disc_image, disc_region, rough_disc
 from regioncli.reports.review.previews import encode_previews, view
-from regioncli.reports.tables import Report, write_report
+from regioncli.reports.tables import Report
+from regioncli.reports.writing import write_report
 
 
 def write_page(folder, rows, command="refine"):

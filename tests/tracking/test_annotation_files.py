@@ -2,14 +2,16 @@
 
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from pycocotools.coco import COCO
 
-from regioncli.files.annotations.documents import read_document
-from regioncli.files.annotations.objects import read_objects
+from regioncli.datasets.pairing import reader_of
+from regioncli.datasets.registry import open_dataset
 from regioncli.files.video import Video
+from regioncli.settings.batch import MaskOptions
 from tests.tracking.clips import PALETTE, column, load, save, save_frames, track, true_ids
 from tests.tracking.paper_scenes import iou
 
@@ -18,6 +20,13 @@ from tests.tracking.paper_scenes import iou
 def frames(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save_frames(range(1, 4), objects=2)
+
+
+def last_of(path):
+    """A file's format, and the stem and the number of objects of its last image."""
+    dataset = open_dataset(Path(path))
+    last = dataset.references[-1]
+    return dataset.format, Path(last.name).stem, len(reader_of(dataset, MaskOptions()).read(last).objects)
 
 
 def circles(number):
@@ -78,14 +87,13 @@ def test_boxes_are_outlined_before_they_are_tracked():
 def test_each_format_comes_out_of_masks_and_serves_as_keyframes(format, out, last):
     save("mask.png", true_ids(1, 2), PALETTE)
     track(f"frames mask.png -o {out} --format {format}")
-    assert len(read_objects(read_document(Path(last)).pages[-1], (64, 96))) == 2
+    assert last_of(last)[2] == 2
     save_frames([4], objects=2)
     track(f"frames {out} -o out --format png")
     assert column("status") == ["given"] * 6 + ["ok"] * 2
     assert min(iou(load("out/f4.png") == at, true_ids(4, 2) == number) for at, number in ((1, 1), (2, 3))) > 0.8
     track(f"frames {out} -o {out.replace('a', 'b')}")
-    page = read_document(Path(last.replace("a", "b").replace("f3", "f4"))).pages[-1]
-    assert (page.format, Path(page.name).stem, len(read_objects(page, (64, 96)))) == (format, "f4", 2)
+    assert last_of(last.replace("a", "b").replace("f3", "f4")) == (format, "f4", 2)
 
 
 def test_cvat_keeps_its_task_and_the_attributes_of_its_labels():
@@ -95,7 +103,7 @@ def test_cvat_keeps_its_task_and_the_attributes_of_its_labels():
     image = f'<image id="0" name="f1.png" width="96" height="64"><polygon label="ball" points="{points}"/></image>'
     Path("ref.xml").write_text(f"<annotations>{meta}{image}</annotations>")
     track("frames ref.xml -o tracked.xml")
-    root = read_document(Path("tracked.xml")).root
+    root = ElementTree.parse("tracked.xml")
     assert [root.findtext(f"meta/task/{path}") for path in ("name", "labels/label/color")] == ["match", "#fa3253"]
     assert len(root.findall("image/polygon")) == 3
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from regioncli.jobs.store import Store
 from regioncli.jobs.track import run
-from regioncli.jobs.track.progress import Progress
 from regioncli.tracking.course import Leg
 from tests.tracking.clips import column, contents, load, report, save, save_frames, save_mask, track, true_ids
 
@@ -84,15 +84,15 @@ def test_unusable_state_only_costs_time(steps, damage):
 def test_an_interrupted_run_goes_on_from_its_last_state(steps, monkeypatch):
     save_frames(range(1, 7))
     monkeypatch.setattr(run, "_FRAMES_BETWEEN_STATES", 2)
-    record = Progress.record
+    commit = Store.commit
 
-    def interrupted(progress, index, *rest):
-        if index == 4:
+    def interrupted(store, key, *rest):
+        if key == "f5.png":
             raise KeyboardInterrupt
-        record(progress, index, *rest)
+        return commit(store, key, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Progress, "record", interrupted)
+        patch.setattr(Store, "commit", interrupted)
         rerun(steps, status=130)
     assert rerun(steps) == [3, 4, 5]
     assert_as_one_run()

@@ -1,130 +1,156 @@
 """Planning `track-roi`, running its clips as a batch, and reporting."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from regioncli.errors import UsageError
-from regioncli.files.annotations.finding import holds_annotations
-from regioncli.files.names import IMAGE_SUFFIXES, find_images, stem_key
-from regioncli.jobs.batch import Destination, open_batch
-from regioncli.jobs.evaluate import davis_totals
-from regioncli.jobs.items import Item
-from regioncli.jobs.overwrites import refuse_overwrites
-from regioncli.jobs.pairs import refuse_shared_folders
-from regioncli.jobs.refine import check_extras
-from regioncli.jobs.track.plan import Clip, Sources, list_frames, list_masks, plan_clips
-from regioncli.jobs.track.task import Outputs, TrackTask
-from regioncli.settings.annotations import AnnotationSettings
-from regioncli.settings.batch import BatchOptions, MaskOptions
-from regioncli.settings.pictures import PictureOptions
-
-if TYPE_CHECKING:
-    from regioncli.jobs.track.documents import Documents
-
-_COLUMNS = (
-    "frame", "sequence", "time", "object", "label", "status", "area", "centroid_x", "centroid_y", "box_x", "box_y",
-    "box_width", "box_height", "divergence", "confidence", "j", "f", "mask_read_as", "message",
-)  # fmt: skip
-_FILE_SUFFIXES = IMAGE_SUFFIXES | {".json", ".xml", ".mp4"}
+from regioncli.datasets.clips import Clip, by_folder, by_frame, plan_clips, with_truth
+from regioncli.datasets.formats import Reader
+from regioncli.datasets.model import Dataset, Images, RegionsRef
+from regioncli.datasets.pairing import Sources, list_images, reader_of, refuse_unused_options
+from regioncli.datasets.registry import choose_output, format_named
+from regioncli.errors import InputError, UsageError
+from regioncli.files.names import IMAGE_SUFFIXES, find_images, natural_key, stem_key
+from regioncli.jobs.console import say
+from regioncli.jobs.items import Item, Outcome, failed
+from regioncli.jobs.overwrites import refuse_shared_folders
+from regioncli.jobs.pictures import picture_paths
+from regioncli.jobs.recipes import Request
+from regioncli.jobs.runner import Destination, open_batch
+from regioncli.jobs.track.history import History, recall, with_history
+from regioncli.jobs.track.progress import Plan, open_progress
+from regioncli.reports import columns
+from regioncli.reports.tables import davis_totals
+from regioncli.settings.batch import BatchOptions
 
 
 def track_files(
-    sources: Sources,
-    out: Path,
-    method: str,
-    settings: Any,
-    masks: MaskOptions,
-    annotations: AnnotationSettings,
-    pictures: PictureOptions,
-    options: BatchOptions,
+    sources: Sources, out: Path, reference: str | None, keyframes: bool, request: Request, options: BatchOptions
 ) -> int:
     """Track every clip. Returns the number of failures."""
-    check_extras(method, settings)
-    if options.dask:  # its workers read and write the files themselves, from a working folder of their own
-        sources, out, pictures = _absolute(sources), out.absolute(), _absolute(pictures)
-    documents = _open_documents(sources.masks, out, annotations.format)
-    outputs = _plan_outputs(out, documents, pictures)
-    written = [out, *outputs.pictures.folders.values()]
-    refuse_shared_folders([path for path in (sources.frames, sources.masks, sources.truth) if path], written)
-    names = list_frames(sources, written)
-    pages = documents.markings(sources.frames, names) if documents else None
-    clips = plan_clips(sources, names, pages or list_masks(sources, written), written)
-    if outputs.movie and len(clips) > 1:
-        raise UsageError(f"{outputs.movie} can show one clip, not {len(clips)}; give --overlay a folder")
-    destination = documents.target.destination if documents else Destination.folder(out)
-    wholes = [documents and documents.whole, outputs.movie, *{destination.report, *options.reports}]
-    refuse_overwrites([*_claims(clips, outputs), *(Item(str(path), outputs=(str(path),)) for path in wholes if path)])
-    task = TrackTask(settings, masks, annotations, outputs, options.force)
-    with open_batch([_as_item(clip) for clip in clips], destination, options) as batch:
+    movie = overlay if (overlay := request.pictures.overlay) and overlay.suffix.lower() == ".mp4" else None
+    request = replace(request, pictures=replace(request.pictures, overlay=None)) if movie else request
+    written = [out, *request.pictures.folders.values()]
+    refuse_shared_folders(sources.paths, written)
+    source, truth = sources.open(written)
+    assert source
+    request.check(source)
+    refuse_unused_options(request.masks, sources.mask_suffix, source, truth)
+    writer, output = choose_output(out, request.annotations.format, source, request.annotations.tolerance)
+    if (output.file and not writer.one_file) or out.suffix.lower() == ".mp4":
+        raise UsageError(f"{out} names a file, but there is a {writer.name} file for each frame; give a folder to -o")
+    own, destination = format_named(source.format), Destination.of(output, writer.shared_paths(source, output), True)
+    categories = own.classes(source, request.masks) if writer.holds_objects else source.categories
+    reader, folder = (
+        reader_of(source, request.masks, categories),
+        Path(f"{destination.state}-frames") if output.file == out else out,
+    )
+    recipe, truth_reader = (
+        f"{request.recipe(writer)} {reader.context}",
+        reader_of(truth, request.masks.for_truth) if truth else None,
+    )
+    plan = Plan(request, recipe, reader, truth_reader, writer, output, folder, movie, options.force)
+    frames, histories = _list_frames(sources, source, written, plan)
+    clips = plan_clips(frames, _keyframes(source, frames, reader), source.path, reference, keyframes)
+    truths = by_folder(by_frame(truth, frames)) if truth else {}
+    clips = [with_history(clip, histories.get(clip.name, History()), folder / clip.name) for clip in clips]
+    clips = [with_truth(clip, truths.get(clip.name, {})) for clip in clips]
+    if truth and not any(clip.truth for clip in clips):
+        raise UsageError(f"no frame of {frames.root} has its truth in {truth.path}; they pair by path and stem")
+    if movie and len(clips) > 1:
+        raise UsageError(f"{movie} can show one clip, not {len(clips)}; give --overlay a folder")
+    with open_batch("track-roi", list(map(_item, clips)), destination, options, _claims(clips, plan)) as batch:
         if options.dry_run:
-            print(*(_plan_line(clip, task, out) for clip in clips), sep="\n")
+            for clip in clips:
+                say(_plan_line(clip, plan))
             return 0
-        batch.run(task, resume=False)
-        if documents:
-            documents.write_whole(batch, options.force)
-        wanted = {"sequence": clips[0].name, "time": not names, "label": pages, "j": sources.truth, "f": sources.truth}
+        batch.run(partial(track_clip, plan))
+        if destination.shared and any(batch.store.record(clip.name).parts for clip in clips):
+            make = partial(writer.assemble, source=source, categories=categories, output=output)
+            batch.assemble(make, f"{recipe} {source.digest}", [path for clip in clips for path in clip.inputs()])
+        batch.find_orphans()
+        wanted = {
+            "sequence": clips[0].name,
+            "time": not frames.names,
+            "label": own.holds_objects,
+            "j": truth,
+            "f": truth,
+        }
         batch.report(
-            "track-roi",
-            [column for column in _COLUMNS if wanted.get(column, True)],
-            {"method": method, **asdict(settings), "masks": asdict(masks)},
-            davis_totals(batch.rows()) if sources.truth else {},
+            [column for column in columns.TRACK if wanted.get(column, True)],
+            settings=request.shown(writer),
+            totals=davis_totals(batch.rows()) if truth else {},
+            inputs=sources.shown(out),
         )
     return batch.failures
 
 
-def _absolute(options: Any) -> Any:
-    return replace(options, **{name: path.absolute() for name, path in vars(options).items() if isinstance(path, Path)})
+def track_clip(plan: Plan, item: Item) -> Outcome:
+    """The task of a clip. It commits each frame to the clip's own store as it goes."""
+    with open_progress(item.subject, plan) as progress:
+        if not progress.is_finished():
+            from regioncli.jobs.track.run import ClipRun
+
+            ClipRun(progress).run()
+        return Outcome(list(progress.rows()), parts=progress.parts())
 
 
-def _open_documents(masks: Path, out: Path, format: str | None) -> "Documents | None":
-    """None if masks go in and come out. Without a format, the name of `out` may tell one."""
-    if not holds_annotations(masks):
-        format = format or {".json": "coco", ".xml": "cvat"}.get(out.suffix.lower(), "png")
-        if format == "png":
-            return None
-    from regioncli.jobs.track.documents import Documents
-
-    return Documents(masks, out, format)
-
-
-def _plan_outputs(out: Path, documents: "Documents | None", pictures: PictureOptions) -> Outputs:
-    format, folder = documents.target.format if documents else "png", out
-    if documents and documents.whole == out:
-        folder = Path(f"{documents.target.destination.state}-frames")
-    elif not out.is_dir() and (out.exists() or out.suffix.lower() in _FILE_SUFFIXES):
-        raise UsageError(f"{out} names a file, but there is a {format} file for each frame; give a folder to -o")
-    if pictures.overlay and pictures.overlay.suffix.lower() == ".mp4":
-        return Outputs(folder, format, replace(pictures, overlay=None), pictures.overlay)
-    return Outputs(folder, format, pictures, None)
+def _list_frames(
+    sources: Sources, source: Dataset, skip: Sequence[Path], plan: Plan
+) -> tuple[Images, dict[str, History]]:
+    """The images under FRAMES, with those that were tracked and are gone; none for a video file."""
+    root = sources.images
+    assert root
+    if root.is_file() and root.suffix.lower() in IMAGE_SUFFIXES:
+        raise UsageError(f"{root} is one image; give the folder of frames, or a video file")
+    names = list(list_images(sources, source, skip).names) if root.is_dir() else []
+    histories = {
+        name: recall(Clip(name, str(root / name), list(files)), plan.folder / name, plan.force)
+        for name, files in (by_folder(dict.fromkeys(names)) or {"": {}}).items()
+    }
+    gone = [f"{folder}/{name}".removeprefix("/") for folder, history in histories.items() for name in history.frames]
+    if root.is_dir() and not (names or gone):
+        raise UsageError(f"{root}: the folder is empty of frames ({' '.join(sorted(IMAGE_SUFFIXES))})")
+    return Images(root, sorted([*names, *gone], key=natural_key), suffix=sources.image_suffix), histories
 
 
-def _claims(clips: Sequence[Clip], outputs: Outputs) -> Iterator[Item]:
+def _keyframes(source: Dataset, frames: Images, reader: Reader) -> dict[str, RegionsRef]:
+    """Annotation tools list unmarked frames too, and those are no keyframes."""
+    found = by_frame(source, frames)
+    if reader.format.holds_objects:
+        found = {
+            stem: each
+            for stem, each in found.items()
+            if (each.page.entries if each.page else reader.read(each).objects)
+        }
+        if not found:
+            raise InputError(f"{source.path}: it is empty of annotations; mark a region to follow")
+    return found
+
+
+def _claims(clips: Sequence[Clip], plan: Plan) -> Iterator[Item]:
     """What the clips read and may write. A video's length is not known yet, but only existing files can be lost."""
+    yield Item("the video", outputs=[str(plan.movie)] if plan.movie else [])
     for clip in clips:
-        yield Item(clip.name, tuple(clip.inputs()))
+        yield Item(clip.name, inputs=clip.inputs(), truth=[each.path for each in clip.truth.values()])
         indices: Iterable[int] = range(len(clip.files))
         if not clip.files:
-            folders = filter(Path.is_dir, (outputs.folder, *outputs.pictures.folders.values()))
-            indices = {*clip.locate(stem_key(name) for folder in folders for name in find_images(folder)).values()}
-        for index in indices:
-            stem = clip.stem(index)
-            yield Item(clip.path(index), outputs=(*outputs.masks(stem), *outputs.picture_item(stem).outputs))
+            folders = filter(Path.is_dir, (plan.folder, *plan.request.pictures.folders.values()))
+            indices = {*clip.locate([stem_key(name) for folder in folders for name in find_images(folder)]).values()}
+        for sample in map(clip.sample, indices):
+            pictures = picture_paths(plan.request.pictures, sample.stem).values()
+            yield Item(sample.key, outputs=[*plan.writer.paths(sample, plan.output), *pictures])
 
 
-def _as_item(clip: Clip) -> Item:
-    verdict = (
-        {"status": "failed", "message": clip.faults[0]}
-        if clip.faults
-        else {"status": "skipped", "message": "it has no mask"}
-    )
-    return Item(clip.name, (clip.source,), detail=clip, verdict=None if clip.keys else verdict)
+def _item(clip: Clip) -> Item:
+    verdict = failed(clip.faults[0]) if clip.faults else {"status": "skipped", "message": "it has no mask"}
+    return Item(clip.name, clip, [clip.source], verdict=None if clip.keys else verdict)
 
 
-def _plan_line(clip: Clip, task: TrackTask, out: Path) -> str:
-    with task.open_progress(clip, dry_run=True) as progress:
-        plan = "skipped" if not clip.keys else "up to date" if progress.is_finished(task.outputs.movie) else "to do"
-    frames = f"{clip.source} ({len(clip.files)} frames)" if clip.files else clip.source
-    masks = dict.fromkeys(marking.path for marking in clip.keys.values())
-    return f"{plan}: {' + '.join([frames, *masks])} -> {out / clip.name if out == task.outputs.folder else out}"
+def _plan_line(clip: Clip, plan: Plan) -> str:
+    with open_progress(clip, plan, dry_run=True) as progress:
+        state = "skipped" if not clip.keys else "up to date" if progress.is_finished() else "to do"
+    frames = f"{clip.source} ({len(clip.files) - len(clip.gone)} frames)" if clip.files else clip.source
+    masks = dict.fromkeys(each.path for each in clip.keys.values())
+    return f"{state}: {' + '.join([frames, *masks])} -> {plan.output.file or plan.folder / clip.name}"

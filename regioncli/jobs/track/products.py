@@ -1,64 +1,105 @@
-"""A tracked frame as report rows and encoded files."""
+"""A clip's regions in and out: keyframes as ids, and a tracked frame as report rows and encoded files."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
+from regioncli.datasets.clips import Clip
+from regioncli.datasets.identities import Identities, Keyed
+from regioncli.datasets.model import RegionsRef
+from regioncli.datasets.regions import Regions, paint
 from regioncli.errors import InputError
+from regioncli.files.images import Picture
 from regioncli.geometry import bounds
-from regioncli.jobs.pictures import picture_files, preview_keys
-from regioncli.jobs.track.mask_files import Given, MaskFiles
-from regioncli.jobs.track.plan import Clip
-from regioncli.jobs.track.task import TrackTask
-from regioncli.metrics import boundary_f, iou
+from regioncli.jobs import scoring
+from regioncli.jobs.items import Outcome, failed
+from regioncli.jobs.pictures import Drawing, draw_pictures, draw_previews
+from regioncli.jobs.store import Record
+from regioncli.jobs.track.progress import Plan
 from regioncli.reports.tables import Row
 from regioncli.results import ObjectState, TrackedFrame
+from regioncli.settings.batch import MaskOptions
 
 
-@dataclass(frozen=True)
 class Products:
-    """Its methods only read, so several frames may be made at once."""
+    """Only `keyframe` changes it, so several frames may be made at once."""
 
-    clip: Clip
-    task: TrackTask
-    masks: MaskFiles
+    def __init__(self, clip: Clip, plan: Plan) -> None:
+        self._clip, self._plan, self._identities = clip, plan, Identities()
 
-    def make(
-        self, index: int, image: np.ndarray, result: TrackedFrame, given: Given | None = None
-    ) -> tuple[list[Row], dict[str, bytes]]:
-        """A row for each object, and the frame's files. `given` is a keyframe's own mask."""
-        outputs, stem = self.task.outputs, self.clip.stem(index)
-        rows = [_describe(state, result.mask, given) for state in result.objects] or [{"status": "given"}]
-        truth = None
-        if index in self.clip.truth and not given:
+    def keyframe(self, reference: RegionsRef, picture: Picture) -> Keyed:
+        """Boxes become the objects in them, if there is nothing else or on request."""
+        regions = self._plan.reader.read(reference, picture)
+        wanted = self._plan.request.annotations.from_boxes or regions.only_boxes
+        objects = list(regions.objects)
+        if boxes := [at for at, item in enumerate(objects) if item.tag.kind == "box" and item.is_region(wanted)]:
+            from regioncli.jobs.refine import outlined
+            from regioncli.refining.api import refine_patches
+
+            found = refine_patches(picture.pixels, [objects[at].patch for at in boxes], boxes=[True] * len(boxes))
+            for at, refined in zip(boxes, found, strict=True):
+                objects[at] = outlined(objects[at], refined)
+            regions = replace(regions, objects=objects, description=f"{regions.description} boxes")
+        return self._identities.learn(regions, reference.path, wanted)
+
+    def make(self, index: int, picture: Picture, result: TrackedFrame, given: Keyed | None = None) -> Outcome:
+        """A row for each object, and the frame's files."""
+        plan, sample, image = self._plan, self._clip.sample(index), picture.pixels
+        rows = {state.id: _describe(state, result.mask, given) for state in result.objects}
+        faults, truth = [], None
+        if plan.truth_reader and index in self._clip.truth and not given:
             try:
-                truth = self.masks.read_truth(index, image, [state.id for state in result.objects])
+                regions = plan.truth_reader.read(reference := self._clip.truth[index], picture)
+                truth = self._identities.truth(
+                    regions, scoring.true_mask(regions), reference.path, result.mask, [*rows]
+                )
+                for number, row in rows.items():
+                    row |= scoring.score_track(truth == number, result.mask == number)
             except InputError as error:
-                rows.append({"status": "failed", "message": str(error)})
-            else:
-                for row, state in zip(rows, result.objects, strict=False):
-                    pair = truth == state.id, result.mask == state.id
-                    row |= {"j": round(iou(*pair), 6), "f": round(boundary_f(*pair), 6)}
-        files = self.masks.encode(index, result.mask, rows, given)
-        item, options = outputs.picture_item(stem), outputs.pictures
+                faults.append(failed(str(error)))
+        regions, numbers = self._regions(result.mask, given)
+        fragment = plan.writer.encode(regions, sample, picture, plan.output)
+        for number, row in rows.items():
+            row["label"] = self._identities.object(number).tag.label
+        for at, number in numbers.items():
+            rows[number]["message"] = fragment.notes[at].message if at in fragment.notes else ""
 
-        def views() -> list[dict[str, str]]:
+        def views() -> list[object]:
             from regioncli.reports.review.previews import view
 
-            numbers = [state.id for state in result.objects]
-            return [
-                view(image, None, result.mask == number, None if truth is None else truth == number)
-                for number in numbers
-            ]
+            return [view(image, None, result.mask == each, None if truth is None else truth == each) for each in rows]
 
-        files |= picture_files(item, options, image, None, result.mask, lambda: result.probability, views)
-        for place in range(len(result.objects)):
-            rows[place] |= preview_keys(item, options, place)
-        return rows, files
+        drawing = Drawing(None, result.mask, lambda: result.probability, views, range(len(rows)))
+        listed = [*(list(rows.values()) or [{"status": "given"}]), *faults]
+        files = {**fragment.files, **draw_pictures(plan.request.pictures, sample.stem, image, drawing)}
+        previews = draw_previews(plan.request.pictures, sample.stem, drawing, listed)
+        return Outcome(listed, files, previews, [fragment.part] if fragment.part else [])
+
+    def _regions(self, ids: np.ndarray, given: Keyed | None) -> tuple[Regions, dict[int, int]]:
+        """In their own format, objects keep all that their annotation said, and a keyframe is copied as it is."""
+        if not self._plan.writer.holds_objects:
+            return self._identities.as_map(given.ids if given else ids), {}
+        return (
+            (given.regions, given.numbers) if given and self._plan.output.in_kind else self._identities.as_objects(ids)
+        )
+
+    def written(self, index: int, picture: Picture, record: Record) -> np.ndarray | None:
+        """A finished frame's ids, corrections included."""
+        writer, sample = self._plan.writer, self._clip.sample(index)
+        path = next(filter(os.path.exists, writer.paths(sample, self._plan.output)), None)
+        reference = RegionsRef(sample.key, path) if path else record.parts and writer.reference_of(record.parts[0])
+        if not reference:
+            return None
+        regions = writer.read(reference, picture, MaskOptions(), {})
+        if regions.mask is not None:
+            return self._identities.in_own_ids(regions.mask, reference.path)
+        pairs = list(zip(regions.painted(), (row["object"] for row in record.rows if row.get("area")), strict=False))
+        return paint([regions.objects[at] for at, _ in pairs], np.array([each for _, each in pairs], int), regions.size)
 
 
-def _describe(state: ObjectState, mask: np.ndarray, given: Given | None) -> Row:
+def _describe(state: ObjectState, mask: np.ndarray, given: Keyed | None) -> Row:
     row: Row = {"object": state.id, "status": "given" if given else "lost" if state.lost else "ok", "area": 0}
     if not state.lost:
         region = mask == state.id
@@ -74,4 +115,5 @@ def _describe(state: ObjectState, mask: np.ndarray, given: Given | None) -> Row:
             "box_height": rows.stop - rows.start,
             "divergence": round(state.divergence or 0.0, 4),
         }
-    return row | {"confidence": round(state.confidence, 4)} | ({"mask_read_as": given.description} if given else {})
+    read_as = {"mask_read_as": given.regions.description} if given else {}
+    return row | {"confidence": round(state.confidence, 4)} | read_as

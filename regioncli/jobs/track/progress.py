@@ -1,105 +1,120 @@
-"""What earlier runs did of one clip, frame by frame."""
+"""What `track-roi` was asked to do with a clip, and what earlier runs did of it, frame by frame."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from regioncli.errors import InputError
-from regioncli.files.names import MASK_SUFFIXES
-from regioncli.jobs.batch import EDITED
-from regioncli.jobs.ledger import Ledger, open_ledger
-from regioncli.jobs.track.plan import Clip
+from regioncli.datasets.clips import Clip
+from regioncli.datasets.formats import Format, Reader
+from regioncli.datasets.model import Output, RegionsRef
+from regioncli.jobs.items import failed
+from regioncli.jobs.pictures import pictures_recipe
+from regioncli.jobs.recipes import Request
+from regioncli.jobs.samples import made_of
+from regioncli.jobs.store import Signature, Store, hashed, open_store
+from regioncli.jobs.track.history import HISTORY, STORE_NAME, History, mask_digest, source_of
 from regioncli.reports.tables import Row
 
-_WHOLE = "whole clip"
+_FINISHED = "/finished"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`folder` holds each clip's state and, unless the format has one file for all, its frames' files.
+
+    `movie` is the overlay as an mp4 file.
+    """
+
+    request: Request
+    recipe: str
+    reader: Reader
+    truth_reader: Reader | None
+    writer: Format
+    output: Output
+    folder: Path
+    movie: Path | None
+    force: bool
 
 
 class Progress:
-    """A frame's record holds its rows, its files, and a signature of all that its result follows from."""
+    """A frame that is gone goes by the digest that it had, so deleting it changes no signature."""
 
-    def __init__(self, clip: Clip, folder: Path, ledger: Ledger, recipe: str, force: bool) -> None:
-        self.folder, self.ledger, self.recipe = folder, ledger, recipe
-        self._clip, self._force = clip, force
-        self._signature = ledger.signature(
-            f"{recipe} {clip.files} {[*clip.keys]} {[*clip.truth]} {clip.faults}", clip.inputs()
+    def __init__(self, clip: Clip, plan: Plan, store: Store) -> None:
+        self.clip, self.plan, self.store, self.folder = clip, plan, store, plan.folder / clip.name
+        self.digests = [
+            clip.gone[clip.files[index]] if clip.is_gone(index) else store.ledger.digest(clip.path(index))
+            for index in range(len(clip.files) or 1)
+        ]
+        true_classes = plan.truth_reader and plan.truth_reader.context
+        self._extras = f"{pictures_recipe(plan.request.pictures, plan.output.path)} {true_classes}"
+        keys, truth = (
+            [(index, self.digest_of(each)) for index, each in side.items()] for side in (clip.keys, clip.truth)
         )
+        self.basis = hashed(plan.recipe, clip.files, self.digests, keys, clip.reference and self.digest(-1))
+        self._whole = hashed(self.basis, store.engine, self._extras, truth, clip.faults, plan.movie)
 
-    def is_finished(self, movie: Path | None) -> bool:
-        """Whether a run on these very inputs came to its end, and its files are still there."""
-        whole = self.ledger.get(_WHOLE)
+    def digest(self, index: int) -> str | None:
+        """Of the file that holds a frame."""
         return (
-            bool(whole)
-            and whole["signature"] == self._signature
-            and whole["movie"] == str(movie)
-            and (movie is None or movie.exists())
-            and all(self.is_current(index) for index in range(whole["frames"]))
+            self.digests[index if self.clip.files else 0]
+            if index >= 0
+            else self.store.ledger.digest(self.clip.path(index))
         )
 
-    def begin(self) -> None:
-        self.ledger.put(_WHOLE, None)
+    def digest_of(self, reference: RegionsRef | None) -> str:
+        files, page = made_of(reference)
+        return hashed(page, *map(self.store.ledger.digest, files))
 
-    def finish(self, frames: int, faults: Sequence[str], movie: Path | str | None) -> None:
-        """`faults` are those of no one frame. `movie` is the one that was written."""
-        self.ledger.put(_WHOLE, {"signature": self._signature, "frames": frames, "faults": faults, "movie": str(movie)})
+    def sign(self, index: int, basis: str) -> Signature:
+        """`basis` covers the settings, keyframes and frames that the frame's result follows from."""
+        full = hashed(basis, index, self.store.engine, self._extras, self.digest_of(self.clip.truth.get(index)))
+        return Signature(basis, full, [self.clip.path(index), *{each.path for each in self.clip.keys.values()}])
 
-    def is_current(self, index: int, signature: str | None = None) -> bool:
-        """Whether a frame is done, and if a signature is given, done from the same things."""
-        record = None if self._force else self.ledger.get(self._clip.frame_name(index))
-        if not record or not record["signature"] or signature not in (None, record["signature"]):
-            return False
-        return all(map(self.ledger.holds_data, self._files(record)))
+    def is_current(self, index: int, signature: Signature | None = None) -> bool:
+        return self.store.is_current(self.clip.frame_name(index), signature) or self.clip.is_gone(index)
 
-    def record(self, index: int, signature: str | None, rows: list[Row], files: Mapping[str, bytes]) -> None:
-        """Write a frame's files in place of its earlier ones. One that is foreign or was edited stays."""
-        name = self._clip.frame_name(index)
-        previous = self.ledger.get(name)
-        if previous:
-            self.ledger.put(name, {**previous, "signature": None})  # a kill from here on must not look finished
-        for path, data in files.items():
-            try:
-                self.ledger.write(path, data)
-            except InputError as error:
-                if not self._is_the_keyframe(index, path):
-                    signature, rows = None, [{**row, "status": "failed", "message": str(error)} for row in rows[:1]]
-        for earlier in self._files(previous) if previous else ():
-            if _would_mislead(earlier, rows, files) and self.ledger.is_own(earlier):
-                earlier.unlink()
-        keys = [os.fsdecode(self.ledger.key(path)) for path in files]
-        self.ledger.put(name, {"signature": signature, "rows": rows, "files": keys})
+    def is_finished(self) -> bool:
+        """Whether a run on these very inputs came to its end, and its files are still there."""
+        whole, movie = self.store.get(_FINISHED), self.plan.movie
+        done = whole and whole["signature"] == self._whole and (movie is None or movie.exists())
+        return bool(done) and all(map(self.is_current, range(whole["frames"])))
 
-    def rows_of(self, index: int) -> list[Row]:
-        record = self.ledger.get(self._clip.frame_name(index))
-        edited = record["signature"] and not all(map(self.ledger.is_own, self._files(record)))
-        return [{**row, "status": "edited", "message": EDITED} if edited else row for row in record["rows"]]
+    def begin(self, count: int) -> None:
+        """Note the clip's frames, and forget those of any other clip."""
+        clip, store = self.clip, self.store
+        store.put(_FINISHED, None)
+        frames = {clip.frame_name(index): self.digest(index) for index in range(count)}
+        for name in store.keys() - frames.keys():
+            store.discard(name)
+        tied = [clip.frame_name(min(clip.keys)), mask_digest(clip)] if clip.unnamed else None
+        store.put(HISTORY, vars(History(source_of(clip, self.folder), frames, tied)))
+
+    def finish(self, count: int, faults: Sequence[str], is_final: bool) -> None:
+        """`faults` are those of no one frame."""
+        self.store.put(_FINISHED, {"signature": self._whole if is_final else None, "frames": count, "faults": faults})
+
+    def parts(self) -> list[str]:
+        return [part for name in self._names() for part in self.store.record(name).parts]
 
     def rows(self) -> Iterator[Row]:
         """The rows of a finished clip. As in DAVIS, its first and last frame are not scored, unless that is all."""
-        whole, sequence = self.ledger.get(_WHOLE), {"sequence": self._clip.name} if self._clip.name else {}
-        for index in range(whole["frames"]):
+        whole, sequence = self.store.get(_FINISHED), {"sequence": self.clip.name} if self.clip.name else {}
+        for index, name in enumerate(self._names()):
             unscored = {"j": None, "f": None} if whole["frames"] > 2 and index in (0, whole["frames"] - 1) else {}
-            for row in self.rows_of(index):
-                yield {"frame": self._clip.frame_name(index), **sequence, **row, **unscored}
-        yield from ({"frame": "", **sequence, "status": "failed", "message": fault} for fault in whole["faults"])
+            for row in self.store.rows(name):
+                if self.clip.is_gone(index):
+                    row = {key: row[key] for key in row if key != "preview"} | {
+                        "message": "its frame is gone; its output stays"
+                    }
+                yield {"frame": name, **sequence, **row, **unscored}
+        yield from ({"frame": "", **sequence, **failed(fault)} for fault in whole["faults"])
 
-    def _files(self, record: Row) -> list[Path]:
-        return [self.folder / key for key in record["files"]]
-
-    def _is_the_keyframe(self, index: int, path: str) -> bool:
-        """Whether an output was corrected in place and then copied to the keyframes."""
-        marking = self._clip.keys.get(index)
-        return marking is not None and self.ledger.digest(path) == self.ledger.digest(marking.path)
-
-
-def _would_mislead(earlier: Path, rows: list[Row], files: Mapping[str, bytes]) -> bool:
-    """Whether an earlier output is of a frame that has no result now, or has its mask under another suffix."""
-    if not files:
-        return "object" not in rows[0] and rows[0]["status"] != "given"
-    mask = Path(next(iter(files)))
-    return earlier != mask and mask.suffix in MASK_SUFFIXES and earlier in map(mask.with_suffix, MASK_SUFFIXES)
+    def _names(self) -> Iterable[str]:
+        return map(self.clip.frame_name, range(self.store.get(_FINISHED)["frames"]))
 
 
 @contextmanager
-def open_progress(clip: Clip, folder: Path, recipe: str, force: bool, dry_run: bool = False) -> Iterator[Progress]:
-    with open_ledger(folder / ".regioncli-frames", force=force, dry_run=dry_run) as ledger:
-        yield Progress(clip, folder, ledger, recipe, force)
+def open_progress(clip: Clip, plan: Plan, dry_run: bool = False) -> Iterator[Progress]:
+    with open_store(plan.folder / clip.name / STORE_NAME, force=plan.force, dry_run=dry_run) as store:
+        yield Progress(clip, plan, store)

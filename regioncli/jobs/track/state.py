@@ -17,15 +17,20 @@ _TRACKER = "tracker."
 
 @dataclass(frozen=True)
 class State:
-    """The tracker's arrays after the frame `index`. `signature` covers all that led there."""
+    """The tracker's arrays after the frame `index`. `signature` covers all that led there.
+
+    `anchor` is the frame whose result the tracker was built on, if not the keyframe.
+    """
 
     index: int
     signature: str
     arrays: Mapping[str, np.ndarray]
+    anchor: int | None = None
 
 
 def save_state(folder: Path, state: State) -> None:
     arrays: dict[str, Any] = {_TRACKER + name: array for name, array in state.arrays.items()}
+    arrays |= {} if state.anchor is None else {"anchor": state.anchor}
     with replacing(folder / _NAME) as draft, draft.open("wb") as file:
         np.savez(file, format=FORMAT, index=state.index, signature=state.signature, **arrays)
 
@@ -37,6 +42,11 @@ def load_state(folder: Path) -> State | None:
             if saved["format"] != FORMAT:
                 return None
             arrays = {name.removeprefix(_TRACKER): saved[name] for name in saved if name.startswith(_TRACKER)}
-            return State(int(saved["index"]), str(saved["signature"]), arrays)
+            return State(
+                int(saved["index"]),
+                str(saved["signature"]),
+                arrays,
+                int(saved["anchor"]) if "anchor" in saved else None,
+            )
     except (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile):
         return None

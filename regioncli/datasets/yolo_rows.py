@@ -1,0 +1,85 @@
+"""What the rows of a YOLO file are. The format does not say, so the rows of a file are judged together."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+_CORNER_SLACK = 1e-4
+_BOX_SLACK = 1.15  # keypoints may lie a little outside their box
+
+
+class Layout(NamedTuple):
+    """`form` is "shapes" (boxes and polygons), "pose" or "oriented". `tail` counts the confidence and the track id."""
+
+    form: str = "shapes"
+    tail: int = 0
+
+
+def words_of(text: str) -> list[str]:
+    return text.partition("#")[0].split()
+
+
+def layout_of(lines: Sequence[str], keypoints: int = 0) -> Layout:
+    """`keypoints` is how many numbers the data set says that a pose has."""
+    words = [row for row in map(words_of, lines) if row]
+    try:
+        rows = [np.array(row[1:], float) for row in words]
+    except ValueError:
+        rows = []
+    lengths = {len(row) - 1 for row in words}
+    if keypoints and any(length >= 4 + keypoints for length in lengths):
+        return Layout("pose")
+    if len(lengths) == 1 and rows and _is_pose(np.array(rows)):
+        return Layout("pose")
+    # One line of odd length among even ones has lost a number, where all of them would end in a confidence.
+    tail = int(all(length % 2 for length in lengths))
+    if not tail and rows and all(row[-1].isdecimal() for row in words) and _end_in_track_ids(rows):
+        tail = 2
+    if rows and lengths == {8 + tail} and _are_turned_boxes(np.array(rows)[:, :8].reshape(-1, 4, 2)):
+        return Layout("oriented", tail)
+    return Layout("shapes", tail)
+
+
+def _is_pose(rows: np.ndarray) -> bool:
+    """A box, then points with a visibility of 0, 1 or 2; or points that span that box and lie in it."""
+    if rows.shape[1] >= 7 and (rows.shape[1] - 4) % 3 == 0:
+        flags = rows[:, 6::3]
+        if np.isin(flags, (0, 1, 2)).all() and (flags.size > 2 or (flags == 2).any()):
+            return True
+    shapes = [(step, tail) for step in (2, 3) for tail in (0, 1, 2) if (rows.shape[1] - 4 - tail) % step == 0]
+    return any(all(_spans_box(row[: len(row) - tail], step) for row in rows) for step, tail in shapes)
+
+
+def _spans_box(row: np.ndarray, step: int) -> bool:
+    points = row[4:].reshape(-1, step)[:, :2]
+    points = points[points.any(axis=1)]
+    if len(points) < 3 or not (row[2:4] > 0).all():
+        return False
+    offsets = (points - row[:2]) / row[2:4] * 2
+    # Read as a polygon, its second vertex would be the box's size, and would lie next to the first and third.
+    leap = np.hypot(*(row[2:4] - row[:2])) > 0.25 * np.hypot(*row[2:4])
+    return bool(
+        leap and np.abs(offsets).max() <= _BOX_SLACK and (offsets.min(0) < 0).all() and (offsets.max(0) > 0).all()
+    )
+
+
+def _end_in_track_ids(rows: Sequence[np.ndarray]) -> bool:
+    """An id of 1 could be a last vertex on the image's lower edge, unless that would lie far from all the others."""
+    if any(len(row) < 6 or row[-1] < 1 or not 0 <= row[-2] <= 1 for row in rows):
+        return False
+    if max(row[-1] for row in rows) > 1:
+        return all(row[:-1].max() <= 2 for row in rows)
+    if len(rows) > 1:
+        return False
+    points = rows[0].reshape(-1, 2)
+    if len(points) == 3:
+        return bool((np.abs(points[0] - 0.5) + points[1] / 2 <= 0.501).all())
+    sides = np.hypot(*(points - np.roll(points, 1, axis=0)).T)
+    return bool(min(sides[0], sides[-1]) > 2 * np.hypot(*(points[0] - points[-2])) and points[:-1, 1].max() < 0.99)
+
+
+def _are_turned_boxes(corners: np.ndarray) -> bool:
+    """Scaled to the unit square, a rectangle is a parallelogram."""
+    parallel = np.abs(corners[:, 0] + corners[:, 2] - corners[:, 1] - corners[:, 3]).max() < 10 * _CORNER_SLACK
+    return bool(parallel and np.abs(corners[:, 1] - corners[:, 0]).min(axis=1).max() > _CORNER_SLACK)

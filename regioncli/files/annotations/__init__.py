@@ -1,1 +1,0 @@
-"""COCO, YOLO, labelme and CVAT. `documents` opens and encodes files; `objects` reads and redraws what is in them."""

@@ -1,1 +1,0 @@
-"""`refine` with annotation files on either side."""
