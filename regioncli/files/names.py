@@ -32,6 +32,8 @@ IMAGE_SUFFIXES = frozenset(
     }
 )
 MASK_SUFFIXES = (".png", ".tif", ".npy")
+NIFTI_SUFFIXES = (".nii.gz", ".nii")
+STACK_SUFFIXES = (".tif", ".tiff", *NIFTI_SUFFIXES)
 STATE_NAME = ".regioncli"
 
 _STRAY_FOLDERS = ("__MACOSX", "@eaDir")

@@ -30,6 +30,8 @@ class NiftiStack(Stack):
     The fourth axis is time, unless the user's `axes` name bands and no time.
     """
 
+    is_nifti = True
+
     def __init__(self, path: StrPath, head: bytes, axes: str | None = None) -> None:
         self.path, self._packed, self._held, self._lock = (
             path,
@@ -49,16 +51,13 @@ class NiftiStack(Stack):
         self.shape, self.dtype = sides[::-1], stored.newbyteorder("=")
         check_size(*self.size, self.length("YXC") * self.dtype.itemsize)
         self.calibration = _calibration(self.header)
+        affine = self.header.get_best_affine()
+        # Scripts that know no better save a mask with the identity.
+        if (self.header["sform_code"] or self.header["qform_code"]) and not np.array_equal(affine, np.eye(4)):
+            self.affine = affine
 
     def close(self) -> None:
         self._held.close()
-
-    @property
-    def affine(self) -> np.ndarray | None:
-        """From voxels to the scanner's space. None if the file does not place itself, or has the identity."""
-        affine = self.header.get_best_affine()
-        placed = self.header["sform_code"] or self.header["qform_code"]
-        return affine if placed and not np.array_equal(affine, np.eye(4)) else None
 
     def _open(self) -> Any:
         return gzip.open(self.path) if self._packed else Path(self.path).open("rb")

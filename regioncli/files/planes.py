@@ -33,8 +33,8 @@ class Calibration:
 class Stack(ABC):
     """An open file of one or more planes. `axes` has a letter of `files.axes` for each side of `shape`.
 
-    Planes are numbered through depth first and then through time, whatever their order in the file. The other
-    fields are those of a `Raster`.
+    Planes are numbered through depth first and then through time, whatever their order in the file. `affine` leads from
+    voxels to a scanner's space, where the file says so. The other fields are those of a `Raster`.
     """
 
     path: StrPath
@@ -47,6 +47,8 @@ class Stack(ABC):
     geo: tuple[Any, ...] = ()
     orientation: int = 1
     lossy: bool = False
+    is_nifti: bool = False
+    affine: np.ndarray | None = None
 
     @abstractmethod
     def _read(self, selection: Selection) -> np.ndarray:

@@ -80,10 +80,11 @@ def open_planes(path: StrPath, axes: str | None = None) -> Stack | None:
     return None
 
 
-def plane_of(stack: Stack, index: int) -> Raster:
+def plane_of(stack: Stack, index: int, turned: bool = True) -> Raster:
     pixels, palette = stack[index], stack.palette
     palette = None if palette is None else padded(palette, int(pixels.max()) + 1)
-    return Raster(pixels, palette, None, stack.orientation, stack.lossy, stack.geo, stack.no_data, stack.calibration)
+    orientation = stack.orientation if turned else 1
+    return Raster(pixels, palette, None, orientation, stack.lossy, stack.geo, stack.no_data, stack.calibration)
 
 
 def padded(palette: np.ndarray, entries: int) -> np.ndarray:

@@ -30,6 +30,7 @@ def encode_tiff(
     calibrated = scale.pixel and not geo and pixels.ndim == 2
     options = _calibrated("YX", pixels.dtype, scale) if calibrated else {"metadata": None}
     dialect: dict[str, Any] = {name: options.pop(name, False) for name in ("imagej", "ome")}
+    file: Any
     with iio.imopen(buffer := io.BytesIO(), "w", plugin=TifffilePlugin, **dialect) as file:
         file.write(
             pixels,
