@@ -98,7 +98,12 @@ class MaskStack:
         if self._is_whole:
             self.levels, plane = np.unique(np.rint(self.levels)).astype(np.int64), _as_ids(plane)
         declared = self.stack.no_data
-        if declared is not None and declared in self.levels and self.void is None and (declared or len(self.levels) > 2):
+        if (
+            declared is not None
+            and declared in self.levels
+            and self.void is None
+            and (declared or len(self.levels) > 2)
+        ):
             self.void = int(declared)
         if self.stack.palette is not None and self.void is None and 255 in self.levels and len(self.levels) > 2:
             self.void = 255
