@@ -8,6 +8,7 @@ import numpy as np
 
 from regioncli.bands import as_bands
 from regioncli.errors import InputError
+from regioncli.labels.boundaries import settle_boundaries
 from regioncli.labels.classes import remove_specks
 from regioncli.labels.colors import PerceptualColors, perceptual_colors
 from regioncli.labels.graph import RegionGraph
@@ -15,7 +16,6 @@ from regioncli.labels.kinds import FEWEST_LABELS, are_superpixels, is_picture
 from regioncli.labels.mean_shift import segment_by_mean_shift
 from regioncli.labels.merging import merge_rounds, shipped_score
 from regioncli.labels.pieces import find_pieces, heaviest, paint
-from regioncli.labels.vote import LocalVote
 from regioncli.mask_kinds import distinct, interpret
 from regioncli.refining.paper import refine_by_kde
 from regioncli.refining.ranks import rank_ids
@@ -24,7 +24,6 @@ from regioncli.settings import choose
 from regioncli.settings.labels import METHODS, CleaningSettings
 
 _SHARE_OF_LABELS_LEFT = 0.14
-_VOTES = 2
 
 
 @dataclass(frozen=True)
@@ -123,8 +122,7 @@ def _merged(
     del graph  # it is the largest thing in memory and shrinks with each round
     region_of_piece = deque((regions for _, regions in rounds), maxlen=1).pop()
     leaders = heaviest(region_of_piece, areas)[region_of_piece]
-    vote = LocalVote(colors)
-    regions = vote.reconnect(vote.settle(paint(leaders, pieces), _VOTES))
+    regions = settle_boundaries(colors, paint(leaders, pieces))
     return paint(_own_ids(owners, np.bincount(leaders, areas, len(owners))), regions)
 
 

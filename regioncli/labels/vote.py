@@ -1,14 +1,19 @@
 """The paper's vote at a small radius, for the pixels along boundaries alone."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from regioncli.density.exponential import exp_in_place
 from regioncli.labels.colors import PerceptualColors
-from regioncli.labels.pieces import VOID, areas_of, find_contacts, find_pieces, heaviest, strips
+from regioncli.labels.pieces import NEIGHBOURS, VOID, areas_of, find_pieces, heaviest, strips
 from regioncli.threads import map_in_threads
 
+Odds = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From pixels' flat indices and their (2, pixels) own and rival regions, to a factor on each rival's density."""
+
 _RADIUS = 6
-_COLOR_BANDWIDTH = 6.0
 _PIXELS_AT_ONCE = 1 << 10
 _AROUND = np.array([(0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)])
 # Beyond the eight neighbours, every other row and column of the disc is enough.
@@ -23,26 +28,38 @@ _VOTERS = np.array(
 
 
 class LocalVote:
-    """Votes on one image's `perceptual_colors`. Maps hold int32 numbers from 0, and VOID, which has no vote."""
+    """Votes on one image's colours. Maps hold int32 numbers from 0, and VOID, which has no vote."""
 
-    def __init__(self, colors: PerceptualColors) -> None:
+    def __init__(self, colors: PerceptualColors, color_bandwidth: float = 6.0) -> None:
         height, self._width, count = colors.levels.shape
         spare = -count % 4  # a pixel of whole words is fetched in one step
         self._levels = np.zeros((height * self._width, count + spare), np.uint8)
         for index in range(count):
             self._levels[:, index] = colors.levels[..., index].ravel()
-        self._exponents = np.pad(-0.5 * (colors.units / _COLOR_BANDWIDTH) ** 2, (0, spare))
+        self._exponents = np.pad(-0.5 * (colors.units / color_bandwidth) ** 2, (0, spare))
         self._voters, self._around = ((steps @ (self._width + 2 * _RADIUS, 1))[:, None] for steps in (_VOTERS, _AROUND))
         self._unpadded_voters = (_VOTERS @ (self._width, 1))[:, None]
 
-    def settle(self, regions: np.ndarray, passes: int, majority: float = 1) -> np.ndarray:
+    def settle(self, regions: np.ndarray, passes: int, majority: float = 1, odds: Odds | None = None) -> np.ndarray:
         """Move each boundary pixel to a region that it touches, if that has `majority` times its own density there.
 
-        A region that would lose most of its pixels keeps them all.
+        After the first pass, only pixels beside one that moved vote again. A region that would lose most of its pixels
+        keeps them all.
         """
-        voted = regions
+        padded = np.pad(regions, _RADIUS, constant_values=VOID)
+        due = np.zeros(padded.shape, bool)
+        for one, other in NEIGHBOURS:
+            differ = padded[one] != padded[other]
+            due[one] |= differ
+            due[other] |= differ
         for _ in range(passes):
-            voted = self._move_boundaries(voted, majority)
+            bands = (np.flatnonzero(due[rows]) + rows.start * due.shape[1] for rows in strips(due.shape))
+            moves = map_in_threads(partial(self._moves, padded, majority, odds), bands)
+            due[:] = False
+            for pixels, rivals in moves:
+                padded.put(pixels, rivals)
+                due.put(pixels + self._around[:4], True)
+        voted = padded[_RADIUS:-_RADIUS, _RADIUS:-_RADIUS].copy()
         moved = np.flatnonzero(voted != regions)
         areas, formers = areas_of(regions), regions.take(moved)
         restored = moved[(np.bincount(formers, minlength=len(areas)) > areas / 2)[formers]]
@@ -56,26 +73,20 @@ class LocalVote:
         stray[heaviest(owners, areas_of(pieces))] = stray[VOID] = False
         return self.fill(regions, stray[pieces])
 
-    def _move_boundaries(self, regions: np.ndarray, majority: float) -> np.ndarray:
-        padded = np.pad(regions, _RADIUS, constant_values=VOID)
-        voted = regions.copy()
-
-        def vote_in(rows: slice) -> None:
-            top = rows.start + _RADIUS - 1
-            strip = padded[top : rows.stop + _RADIUS + 1]  # with the rows above and below, which its pixels touch
-            rivals = np.full_like(strip, VOID)
-            first, second = find_contacts(strip)
-            rivals.ravel()[first], rivals.ravel()[second] = strip.take(second), strip.take(first)
-            rivals[[0, -1]] = VOID
-            pixels = np.flatnonzero(rivals != VOID)
-            candidates = np.stack([strip.take(pixels), rivals.take(pixels)])
-            pixels += top * padded.shape[1]
-            own, rival = self._densities(padded, pixels, candidates)
-            moving = rival > majority * own
-            voted.put(self._unpadded(pixels[moving]), candidates[1, moving])
-
-        map_in_threads(vote_in, strips(regions.shape))
-        return voted
+    def _moves(
+        self, padded: np.ndarray, majority: float, odds: Odds | None, pixels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Those of some pixels that are outvoted, and the regions that win them."""
+        owners = padded.take(pixels)
+        rivals = owners.copy()
+        for side in self._around[:4]:
+            beside = padded.take(pixels + side, mode="clip")
+            rivals += (beside - rivals) * ((beside != owners) & (beside != VOID))
+        contested = np.flatnonzero((rivals != owners) & (owners != VOID))
+        pixels, candidates = pixels.take(contested), np.stack([owners.take(contested), rivals.take(contested)])
+        own, rival = self._densities(padded, pixels, candidates)
+        moving = rival * (odds(self._unpadded(pixels), candidates) if odds else 1) > majority * own
+        return pixels[moving], candidates[1, moving]
 
     def fill(self, regions: np.ndarray, holes: np.ndarray) -> np.ndarray:
         """Give the pixels of `holes` to the regions around them, from the rim inward. What none reaches stays."""

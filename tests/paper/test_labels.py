@@ -245,3 +245,9 @@ def test_strips_leave_no_seam(monkeypatch, rows):
     monkeypatch.setattr(pieces_module, "_FEWEST_ROWS", rows)
     for expected, found in zip(whole, results(), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_a_boundary_five_pixels_off_moves_to_the_edge():
+    truth = (COLUMNS >= 40).astype(np.uint8)
+    result = resegment_labels(photograph(truth), np.where(COLUMNS >= 45, 8, 3), regions=2)
+    np.testing.assert_array_equal(result.mask, np.where(truth, 8, 3))
