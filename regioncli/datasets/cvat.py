@@ -2,28 +2,22 @@
 
 import copy
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-import numpy as np
-
 from regioncli.datasets import rasters
 from regioncli.datasets.canvas import Canvas
+from regioncli.datasets.elements import as_element, as_entry, encoded
 from regioncli.datasets.model import Categories, Kind, Output, Page, Sample, Tag, class_names
 from regioncli.datasets.parsing import declared_size, parse_xml
 from regioncli.datasets.shapes import Document, ShapeFormat, category
-from regioncli.errors import InputError
 from regioncli.files.images import Picture
 from regioncli.results import Patch
 
 KINDS: dict[str, Kind] = {"polygon": "polygon", "ellipse": "polygon", "mask": "mask", "box": "box"}
 _BOX, _ELLIPSE, _MASK_BOX = ("xtl", "ytl", "xbr", "ybr"), ("cx", "cy", "rx", "ry"), ("left", "top", "width", "height")
-_ELLIPSE_VERTICES = 180
-_COMMENT = "!--"
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Cvat(ShapeFormat):
@@ -97,14 +91,9 @@ class Cvat(ShapeFormat):
             runs = rasters.checked_counts([int(count) for count in attrib["rle"].split(",")], width * height)
             return canvas.to_grid(Patch(top, left, rasters.expand_runs(runs).reshape(height, width)))
         numbers = [float(attrib[name]) for name in (_BOX if tag == "box" else _ELLIPSE)]
-        if tag == "box":
-            points = rasters.box_corners(*numbers)
-        else:
-            angles = np.linspace(0, 2 * np.pi, _ELLIPSE_VERTICES, endpoint=False)
-            points = np.column_stack([np.cos(angles), np.sin(angles)]) * numbers[2:] + numbers[:2]
-        if turn := np.radians(float(attrib.get("rotation") or 0)):
-            centre, cos, sin = points.mean(axis=0), np.cos(turn), np.sin(turn)
-            points = (points - centre) @ np.array([[cos, sin], [-sin, cos]]) + centre
+        points = rasters.box_corners(*numbers) if tag == "box" else rasters.ellipse_points(*numbers)
+        if degrees := float(attrib.get("rotation") or 0):
+            points = rasters.turned(points - points.mean(axis=0), degrees) + points.mean(axis=0)
         return canvas.fill([points])
 
     def blank(self, tag: Tag) -> Any:
@@ -157,29 +146,6 @@ def heading(categories: Categories, like: Element | None) -> Element:
     for name in class_names(categories).values():
         SubElement(SubElement(labels, "label"), "name").text = name
     return root
-
-
-def as_entry(element: Element) -> dict[str, Any]:
-    tag = element.tag if isinstance(element.tag, str) else _COMMENT
-    children = [as_entry(child) for child in element]
-    return {"tag": tag, "attrib": element.attrib, "text": element.text, "tail": element.tail, "children": children}
-
-
-def as_element(entry: dict[str, Any]) -> Element:
-    element: Any = ElementTree.Comment() if entry["tag"] == _COMMENT else Element(entry["tag"], entry["attrib"])
-    element.text, element.tail = entry.get("text"), entry.get("tail")
-    element.extend([as_element(child) for child in entry.get("children", ())])
-    return element
-
-
-def encoded(root: Element, source: str = "the CVAT output") -> bytes:
-    text = ElementTree.tostring(root, "unicode", short_empty_elements=False)
-    if found := _NOT_XML.search(text):
-        around = text[max(found.start() - 20, 0) : found.end() + 20]
-        raise InputError(
-            f"{source}: XML cannot hold the character {found[0]!a} in {around!a}; rename the label or file"
-        )
-    return f"<?xml version='1.0' encoding='utf-8'?>\n{text}\n".encode()
 
 
 FORMAT = Cvat()

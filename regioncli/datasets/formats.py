@@ -54,6 +54,10 @@ class Format(ABC):
     def embedded_image(self, reference: RegionsRef) -> "Picture":
         raise NotImplementedError(f"{self.name} embeds no images")
 
+    def stand_in(self, references: Sequence[RegionsRef]) -> "Picture | None":
+        """A blank image on which to compare regions that state no size, if they cannot do without one."""
+        return None
+
     @abstractmethod
     def read(
         self, reference: RegionsRef, image: "Picture | None", options: MaskOptions, context: Mapping[str, Any]

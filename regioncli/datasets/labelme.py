@@ -7,7 +7,6 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,13 +17,12 @@ from PIL import Image
 from regioncli.bands import as_bands, to_levels
 from regioncli.datasets import rasters
 from regioncli.datasets.canvas import Canvas
-from regioncli.datasets.model import Categories, Dataset, Kind, Output, Page, RegionsRef, Sample, Size, Tag
+from regioncli.datasets.model import Categories, Kind, Output, Page, RegionsRef, Sample, Size, Tag
 from regioncli.datasets.parsing import declared_size, head, parse_json
-from regioncli.datasets.shapes import Document, ShapeFormat, category
+from regioncli.datasets.shapes import Document, ShapeFormat, alphabetical, category
 from regioncli.errors import InputError
 from regioncli.files.images import Picture, read_image
 from regioncli.results import Patch
-from regioncli.settings.batch import MaskOptions
 
 _VOID, _BACKGROUND = "__ignore__", "_background_"
 _SIGNATURE = re.compile(rb'"(shapes|imageData)"\s*:')
@@ -40,6 +38,7 @@ _KINDS: dict[str, Kind] = {
 class Labelme(ShapeFormat):
     name = "labelme"
     suffixes = (".json",)
+    lists_classes = False
 
     def recognise(self, path: Path) -> bool:
         return bool(_SIGNATURE.search(head(path)))
@@ -51,14 +50,6 @@ class Labelme(ShapeFormat):
         categories = _numbered(str(shape.get("label")) for shape in shapes if isinstance(shape, dict))
         size = declared_size(root.get("imageHeight"), root.get("imageWidth"))
         return Document([Page(str(root.get("imagePath") or ""), size, shapes, categories)], categories, root)
-
-    def classes(self, dataset: Dataset, options: MaskOptions) -> Categories:
-        """The files list none, so the labels of all are numbered in alphabetical order."""
-        labels: set[str] = set()
-        for reference in dataset.references:
-            with suppress(InputError):  # it fails later, by itself
-                labels.update(self.load(reference.path, {}).categories)
-        return _numbered(labels)
 
     def other_name(self, reference: RegionsRef) -> str:
         return str(self._root(reference).get("imagePath") or "")
@@ -159,7 +150,7 @@ class Labelme(ShapeFormat):
 
 
 def _numbered(labels: Iterable[str]) -> Categories:
-    return {label: (number, label) for number, label in enumerate(sorted(set(labels) - {_VOID, _BACKGROUND}))}
+    return alphabetical(set(labels) - {_VOID, _BACKGROUND})
 
 
 def _type(shape: Any) -> str:

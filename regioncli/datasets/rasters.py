@@ -13,6 +13,7 @@ from regioncli.datasets.patches import NOTHING, cropped, nearest
 from regioncli.results import Patch
 
 _FARTHEST_IMAGE_SIDES = 10
+_ELLIPSE_VERTICES = 180
 
 
 def checked_points(numbers: Any, size: Size, at_least: int = 3) -> np.ndarray:
@@ -29,6 +30,18 @@ def checked_points(numbers: Any, size: Size, at_least: int = 3) -> np.ndarray:
 
 def box_corners(left: float, top: float, right: float, bottom: float) -> np.ndarray:
     return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], float)
+
+
+def ellipse_points(x: float, y: float, across: float, down: float) -> np.ndarray:
+    """From its centre and radii."""
+    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_VERTICES, endpoint=False)
+    return np.column_stack([np.cos(angles), np.sin(angles)]) * (across, down) + (x, y)
+
+
+def turned(points: np.ndarray, degrees: float) -> np.ndarray:
+    """Clockwise on the screen, about the origin."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return points @ np.array([[cos, sin], [-sin, cos]])
 
 
 def polygons_to_rle(polygons: Sequence[Any], size: Size) -> dict[str, Any]:

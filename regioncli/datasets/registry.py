@@ -27,6 +27,9 @@ FORMATS = {
     "yolo": Entry("regioncli.datasets.yolo", (".txt", ".yaml", ".yml")),
     "labelme": Entry("regioncli.datasets.labelme", (".json",)),
     "cvat": Entry("regioncli.datasets.cvat", (".xml",)),
+    "voc": Entry("regioncli.datasets.voc", (".xml",)),
+    "label-studio": Entry("regioncli.datasets.label_studio", (".json",)),
+    "geojson": Entry("regioncli.datasets.geojson", (".geojson", ".json")),
 }
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -29,6 +30,7 @@ from regioncli.datasets.model import (
 from regioncli.datasets.names import match_images, match_stems
 from regioncli.datasets.parsing import MALFORMED, cause, parsing
 from regioncli.datasets.regions import Object, Regions
+from regioncli.errors import InputError
 from regioncli.files.images import Picture
 from regioncli.files.rasters import check_size, naming
 from regioncli.results import Patch
@@ -65,6 +67,8 @@ class _Entries(NamedTuple):
 
 class ShapeFormat(Format):
     """The methods that take a file's bytes or entries raise one of `MALFORMED` on what they cannot read."""
+
+    lists_classes = True  # else each file has only its own labels
 
     @abstractmethod
     def parse(self, data: bytes, context: Mapping[str, Any]) -> Document:
@@ -149,6 +153,15 @@ class ShapeFormat(Format):
             digest=hashlib.sha256(data).hexdigest(),
             faults=[f"{path}: {fault}" for fault in document.faults],
         )
+
+    def classes(self, dataset: Dataset, options: MaskOptions) -> Categories:
+        if self.lists_classes:
+            return dataset.categories
+        labels: set[str] = set()
+        for reference in dataset.references:
+            with suppress(InputError):  # it fails later, by itself
+                labels.update(self.load(reference.path, {}).categories)
+        return alphabetical(labels)
 
     def match(self, dataset: Dataset, images: Images) -> list[tuple[RegionsRef, str | None]]:
         references = dataset.references
@@ -279,6 +292,11 @@ def category(page: Page, key: object) -> dict[str, Any]:
     """The `number` and `label` of a tag, from the file's own key."""
     number, label = page.categories.get(str(key), (len(page.categories), str(key)))
     return {"number": number, "label": label}
+
+
+def alphabetical(labels: Iterable[str]) -> Categories:
+    """Number the labels of files that list no classes."""
+    return {label: (number, label) for number, label in enumerate(sorted(set(labels)))}
 
 
 def merged(*categories: Categories) -> Categories:

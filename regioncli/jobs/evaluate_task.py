@@ -42,12 +42,16 @@ class EvaluateTask:
         if sample.regions and self.reader.format.states_size and not self.truth_reader.format.states_size:
             result = self.reader.read(sample.regions)
             return result, self.truth_reader.read(sample.truth, _blank(result, sample.regions.path))
-        truth = self.truth_reader.read(sample.truth)
-        return sample.regions and self.reader.read(sample.regions, _blank(truth, sample.truth.path)), truth
+        format = self.truth_reader.format
+        alike = [sample.regions] if sample.regions and self.reader.format.name == format.name else []
+        truth = self.truth_reader.read(sample.truth, image := format.stand_in([sample.truth, *alike]))
+        return sample.regions and self.reader.read(sample.regions, image or _blank(truth, sample.truth.path)), truth
 
 
 def _blank(regions: Regions, path: str) -> Picture:
-    return Picture(np.broadcast_to(np.uint8(0), regions.size), path)
+    return Picture(
+        np.broadcast_to(np.uint8(0), regions.size), path, geo=regions.mask.coding.geo if regions.mask else ()
+    )
 
 
 def _score_frame(result: Regions, truth: Regions, first_result: Regions | None, first: Regions) -> list[Row]:

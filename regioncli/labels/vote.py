@@ -53,7 +53,7 @@ class LocalVote:
             due[one] |= differ
             due[other] |= differ
         for _ in range(passes):
-            bands = (np.flatnonzero(due[rows]) + rows.start * due.shape[1] for rows in strips(due.shape))
+            bands = (np.flatnonzero(due[rows]) + rows.start * padded.shape[1] for rows in strips(due.shape))
             moves = map_in_threads(partial(self._moves, padded, majority, odds), bands)
             due[:] = False
             for pixels, rivals in moves:
