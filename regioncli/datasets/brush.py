@@ -12,9 +12,10 @@ _LENGTH_BITS = (3, 4, 8, 16)  # the sizes that a run's length may have, as the e
 
 def decode_brush(packed: Sequence[int], size: Size) -> np.ndarray:
     """The boolean mask: where the stroke has more than half of its full opacity."""
-    if not isinstance(packed, list):
+    numbers = np.asarray(packed, float)
+    if numbers.ndim != 1 or not np.isin(numbers, range(256)).all():
         raise ValueError("its brush is not a list of bytes")
-    bits, at = np.unpackbits(np.frombuffer(bytes(packed), np.uint8)), 0
+    bits, at = np.unpackbits(numbers.astype(np.uint8)), 0
     text = (bits + ord("0")).tobytes()
 
     def read(count: int) -> int:

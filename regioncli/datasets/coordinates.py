@@ -42,13 +42,13 @@ class Coordinates:
             return cls(on_map.size, image.matrix)
         pixels, own = cls(on_map.size), on_map.epsg and f"EPSG:{on_map.epsg}"
         if not system and known_pixels:
-            return pixels
+            return pixels._holding(areas, image)
         if not system and areas and not (on_map.matrix is not None and on_map.touches(areas)):
             could_be_degrees = (np.abs(shapely.total_bounds(areas)) <= (180, 90, 180, 90)).all()
             if could_be_degrees and (on_map.matrix is not None or _are_tiny(areas)):
                 system = WGS84  # which is what GeoJSON means when it names none
             elif pixels.touches(areas):
-                return pixels
+                return pixels._holding(areas, image)
         if system and on_map.matrix is None:
             raise InputError(
                 f"its coordinates are in {system}, but {image.path} has no georeferencing; give the GeoTIFF"
@@ -95,6 +95,16 @@ class Coordinates:
         if given is not None and not self.footprint.covers(given := _valid(given)):
             area = _valid(shapely.union(area, given.difference(self.footprint), grid_size=grid))
         return shapely.orient_polygons(shapely.set_precision(area, grid))
+
+    def _holding(self, areas: list[shapely.Geometry], image: Picture) -> "Coordinates":
+        """A map's polygons may reach far beyond a tile, but pixels that do were counted on another image."""
+        boxes = shapely.envelope(areas)
+        if areas and 2 * shapely.area(shapely.intersection(boxes, self.footprint)).sum() < shapely.area(boxes).sum():
+            raise InputError(
+                f"its polygons span {_span(shapely.total_bounds(areas))}, mostly outside the {self.size[1]} x "
+                f"{self.size[0]} pixels of {image.path}; give the image that they were drawn on, uncropped and unscaled"
+            )
+        return self
 
     def _placed(self, area: shapely.Geometry) -> shapely.Geometry:
         matrix = self.matrix

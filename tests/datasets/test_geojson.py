@@ -98,6 +98,7 @@ def test_qupaths_objects_are_in_pixels(tmp_path, georeferenced, as_list):
         (collection(UTM, crs=CRS), None, ["EPSG:32616", "no georeferencing"]),
         (collection(DEGREES), None, ["EPSG:4326", "no georeferencing"]),
         (collection(UTM + np.array([0, 0, 9000])), 32616, ["none of its polygons"]),
+        (collection(PIXELS * 2, {"objectType": "annotation"}), None, ["mostly outside", "unscaled"]),
     ],
 )
 def test_other_coordinates_than_the_images_are_refused_by_name(tmp_path, given, epsg, named):

@@ -39,8 +39,9 @@ RESULTS = [
 
 def test_a_brush_is_read_as_label_studio_wrote_it():
     assert np.argwhere(decode_brush(STROKE, (3, 4))).tolist() == [[0, 0], [1, 1], [1, 2]]
+    assert decode_brush([f"{byte}.0" for byte in STROKE], (3, 4)).sum() == 3
     for damaged, size in [(STROKE[:-9], (3, 4)), (STROKE, (4, 4)), ([300], (3, 4)), (10**12, (3, 4))]:
-        with pytest.raises(ValueError, match=r"brush|range"):
+        with pytest.raises(ValueError, match="its brush"):
             decode_brush(damaged, size)
 
 
