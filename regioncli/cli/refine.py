@@ -7,9 +7,11 @@ import click
 
 from regioncli.cli import options
 from regioncli.cli.annotations import annotation_options
+from regioncli.cli.decisions import decision_options
 from regioncli.cli.pictures import picture_options
 from regioncli.settings.annotations import AnnotationSettings
 from regioncli.settings.batch import BatchOptions, MaskOptions
+from regioncli.settings.decisions import DecisionOptions
 from regioncli.settings.pictures import PictureOptions
 from regioncli.settings.refine import KERNELS, METHODS, SWEEPS
 
@@ -40,6 +42,7 @@ _RIVAL_OPTIONS = {
     {**options.ADAPTIVE_OPTIONS, **KDE_OPTIONS, **_RIVAL_OPTIONS},
 )
 @annotation_options
+@decision_options
 @picture_options()
 @options.batch_options
 def refine(
@@ -53,6 +56,7 @@ def refine(
     method: str,
     settings: Any,
     annotations: AnnotationSettings,
+    decisions: DecisionOptions,
     pictures: PictureOptions,
     batch: BatchOptions,
 ) -> int:
@@ -66,6 +70,7 @@ def refine(
     Examples:
       regioncli refine images/ masks/ -o refined/
       regioncli refine images/ instances.json -o refined.json --report review.html
+      regioncli refine images/ instances.json -o refined.json --decisions decisions.csv
       regioncli refine dataset/data.yaml -o refined/
     """
     from regioncli.datasets.pairing import Sources
@@ -73,4 +78,5 @@ def refine(
     from regioncli.jobs.samples import REFINE, run_samples
 
     sources = Sources(images if masks else None, masks or images, truth, mask_suffix, image_suffix)
-    return run_samples(REFINE, sources, out, Request(method, settings, mask_options, annotations, pictures), batch)
+    request = Request(method, settings, mask_options, annotations, pictures)
+    return run_samples(REFINE, sources, out, request, batch, decisions)

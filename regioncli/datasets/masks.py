@@ -59,6 +59,10 @@ class Masks(Format):
     def encode(self, regions: "Regions", sample: Sample, image: "Picture", output: Output) -> Fragment:
         from regioncli.files.codings import encode_mask
 
+        if regions.verbatim and regions.format == self.name and sample.regions:
+            suffix = suffix_of(sample.regions.path).lower().replace(".tiff", ".tif")
+            for path in (path for path in self.paths(sample, output) if path.lower().endswith(suffix)):
+                return Fragment({path: Path(sample.regions.path).read_bytes()})
         mask, notes = regions.as_mask(), {}
         if regions.mask is None:
             mask = replace(mask, coding=replace(mask.coding, geo=image.geo, calibration=image.calibration))

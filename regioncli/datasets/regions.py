@@ -50,7 +50,7 @@ class Regions:
 
     `format` names where they were read from, and `extras` is all else that this format needs to write them back.
     `description` tells a report how they were read. `only_boxes` says that their file has no other shapes.
-    `categories` number the values of a label map.
+    `categories` number the values of a label map. `verbatim` asks for a copy of the file that they were read from.
     """
 
     size: Size
@@ -61,6 +61,7 @@ class Regions:
     only_boxes: bool = False
     categories: Categories = field(default_factory=dict)
     extras: Any = None
+    verbatim: bool = False
 
     @classmethod
     def of_mask(cls, mask: Mask, **fields: Any) -> "Regions":

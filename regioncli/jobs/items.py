@@ -13,8 +13,8 @@ class Item(NamedTuple):
     """One unit of work on its `subject`, a sample or a clip. With a `verdict` it is not run: that is its report row.
 
     Its result follows from the content of `inputs` and the repr of `detail`, and its scores also from `truth` and
-    `truth_detail`. `outputs` are all the paths that it may write. If only `choices` have changed since it last ran,
-    it gets that run's `memo` back.
+    `truth_detail`. `outputs` are all the paths that it may write. It also runs again when the repr of `choices`
+    changes. It gets the `memo` of its last run back if its result follows from the same things.
     """
 
     key: str

@@ -54,18 +54,21 @@ class Batch:
         self.store, self.failures = store, 0
         self._command, self._items, self._reports, self._options = command, items, reports, options
         self._basis, self._orphans = "", list[str]()
+        self._choices: list[str] = []
 
-    def run(self, task: Task, recipe: str | None = None, extras: str = "") -> None:
+    def run(self, task: Task, recipe: str | None = None, extras: str = "", page: str | None = None) -> None:
         """Bring every item up to date. `recipe` shows every setting that a result follows from, `extras` the others.
 
-        Without a recipe every item runs: that is for tasks that keep no state, or their own.
+        Without a recipe every item runs: that is for tasks that keep no state, or their own. Previews made for another
+        review `page` do not count.
         """
         store, signatures, due = self.store, {}, []
 
         def sign(item: Item) -> Signature:
             if recipe is None:
                 return Signature("", None)
-            return store.sign(f"{recipe} {item.detail!r}", item.inputs, f"{extras} {item.truth_detail!r}", item.truth)
+            found = store.sign(f"{recipe} {item.detail!r}", item.inputs, f"{extras} {item.truth_detail!r}", item.truth)
+            return found._replace(page=page) if page else found
 
         def signed(items: Iterable[Item]) -> Iterator[Item]:
             for item in items:
@@ -77,6 +80,7 @@ class Batch:
                 self._announce(item, item.verdict["status"], [item.verdict])
                 continue
             self._basis = hashed(self._basis, item.key, (signature := sign(item)).basis)
+            self._choices += [item.key, repr(item.choices)] if item.choices else []
             if store.is_current(item.key, signature, item.choices):
                 self._announce(item, "up to date", store.rows(item.key))
             else:
@@ -101,7 +105,9 @@ class Batch:
         def parts() -> Iterator[str]:
             return (part for item in self._items if not item.verdict for part in self.store.record(item.key).parts)
 
-        signature = self.store.sign(f"{recipe} {self._basis}", inputs, hashed(*map(hashed, parts())))
+        signature = self.store.sign(
+            " ".join([recipe, self._basis, *self._choices]), inputs, hashed(*map(hashed, parts()))
+        )
         signature = signature._replace(inputs=[*inputs, *(path for item in self._items for path in item.inputs)])
         if not self.store.is_current(_ASSEMBLED, signature):
             with self._guarded():
@@ -127,9 +133,11 @@ class Batch:
                 yield {label: item.key, **row}
         yield from ({label: key, **_ORPHANED} for key in self._orphans)
 
-    def report(self, columns: Sequence[str], **facts: Any) -> Report:
+    def report(
+        self, columns: Sequence[str], amend: Callable[[Iterator[Row]], Iterator[Row]] = iter, **facts: Any
+    ) -> Report:
         """Write the reports, and on a terminal a tally. `facts` are the other fields of a `Report`."""
-        report = Report(self._command, columns, partial(self.rows, columns[0]), **facts)
+        report = Report(self._command, columns, lambda: amend(self.rows(columns[0])), **facts)
         for path in self._reports:
             with self._guarded():
                 if path.suffix.lower() == ".html":

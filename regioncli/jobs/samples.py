@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from os.path import relpath
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +14,7 @@ from regioncli.datasets.model import Fragment, Output, RegionsRef, Sample
 from regioncli.datasets.pairing import Sources, list_images, pair_up, reader_of, refuse_unused_options
 from regioncli.datasets.registry import choose_output, format_named
 from regioncli.errors import UsageError
+from regioncli.jobs.deciding.review import Review
 from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.overwrites import refuse_shared_folders
 from regioncli.jobs.pictures import Drawing, draw_pictures, draw_previews, picture_paths, pictures_recipe
@@ -21,6 +23,7 @@ from regioncli.jobs.runner import Destination, open_batch
 from regioncli.reports import columns
 from regioncli.reports.tables import Row
 from regioncli.settings.batch import BatchOptions
+from regioncli.settings.decisions import DecisionOptions
 
 if TYPE_CHECKING:
     from regioncli.datasets.regions import Regions
@@ -132,8 +135,16 @@ def _add_notes(rows: list[Row], regions: "Regions", fragment: Fragment) -> None:
             row["status"] = "failed" if row["status"] == "failed" else "omitted"
 
 
-def run_samples(command: Command, sources: Sources, out: Path, request: Request, options: BatchOptions) -> int:
+def run_samples(
+    command: Command,
+    sources: Sources,
+    out: Path,
+    request: Request,
+    options: BatchOptions,
+    decisions: DecisionOptions | None = None,
+) -> int:
     """Process every sample. Returns the number of failures."""
+    review = Review(decisions or DecisionOptions())
     written = [out, *request.pictures.folders.values()]
     refuse_shared_folders(sources.paths, written)
     source, truth = sources.open(written)
@@ -161,11 +172,10 @@ def run_samples(command: Command, sources: Sources, out: Path, request: Request,
     with open_batch(
         command.name, items, destination, options, [Item("", inputs=list(map(str, sources.paths)))]
     ) as batch:
-        batch.run(
-            task,
-            recipe,
-            f"{pictures_recipe(request.pictures, out)} {out.name * bool(output.file)} {truth and truth.context}",
-        )
+        items[:] = review.assign(items, batch.store)
+        folders, page = replace(request.pictures, review=None), request.pictures.review
+        extras = f"{pictures_recipe(folders, out)} {out.name * bool(output.file)} {truth and truth.context}"
+        batch.run(task, recipe, extras, relpath(page, out) if page else None)
         if options.dry_run:
             return batch.failures
         for fault in source.faults if source else ():
@@ -179,7 +189,11 @@ def run_samples(command: Command, sources: Sources, out: Path, request: Request,
         names, scores = command.columns, command.scores
         if own.holds_objects and command.object_columns:
             names, scores = (*command.object_columns, *["value"] * (not writer.holds_objects)), command.object_scores
+        review.conclude(batch.rows(), batch.store, reported=bool(destination.report or options.reports))
         batch.report(
-            [*names, *(scores if truth else ()), "message"], settings=request.shown(writer), inputs=sources.shown(out)
+            [*names, *(scores if truth else ()), *review.columns, "message"],
+            review.amend,
+            settings=request.shown(writer) | review.settings,
+            inputs=sources.shown(out),
         )
     return batch.failures

@@ -41,6 +41,7 @@ class Signature(NamedTuple):
     basis: str
     full: str | None
     inputs: Sequence[str] = ()
+    page: str | None = None  # the review page that wants previews; a run without one leaves them be
 
 
 class Record(NamedTuple):
@@ -52,6 +53,7 @@ class Record(NamedTuple):
     previews: Sequence[str] = ()
     parts: Sequence[str] = ()
     choices: str | None = None
+    page: str | None = None
 
     @property
     def has_result(self) -> bool:
@@ -89,7 +91,7 @@ class Store:
 
     def memo(self, key: str, signature: Signature) -> bytes | None:
         query = "SELECT value FROM memos WHERE name = ? AND signature = ?"
-        found = self._database.execute(query, [os.fsencode(key), signature.full]).fetchone()
+        found = self._database.execute(query, [os.fsencode(key), hashed(signature.basis, self.engine)]).fetchone()
         return found[0] if found and not self._force else None
 
     @cached_property
@@ -111,8 +113,11 @@ class Store:
         record, paths = self.record(key), self.ledger.path
         if self._force or not record.signature or (signature and signature.full != record.signature):
             return False
+        if signature and signature.page not in (None, record.page):
+            return False
+        previews = record.previews if not record.page or (signature and signature.page) else ()
         changed = [path for path in map(paths, record.files) if not self.ledger.is_own(path)]
-        if any(map(self.ledger.may_be_cut, changed)) or not all(map(self.ledger.is_own, map(paths, record.previews))):
+        if any(map(self.ledger.may_be_cut, changed)) or not all(map(self.ledger.is_own, map(paths, previews))):
             return False
         if changed:
             self._edited.add(key)
@@ -142,10 +147,13 @@ class Store:
         for path in twins if outcome.files else ():
             if path not in outcome.files:
                 self.ledger.remove(path)
-        if outcome.memo:
-            self._database.execute("REPLACE INTO memos VALUES (?, ?, ?)", [os.fsencode(key), full, outcome.memo])
+        if outcome.memo and signature.full:
+            made_from = hashed(signature.basis, self.engine)
+            self._database.execute("REPLACE INTO memos VALUES (?, ?, ?)", [os.fsencode(key), made_from, outcome.memo])
         previews = list(map(self.ledger.key, outcome.previews))
-        record = Record(full, rows, files, previews, outcome.parts, None if choices is None else repr(choices))
+        record = Record(
+            full, rows, files, previews, outcome.parts, None if choices is None else repr(choices), signature.page
+        )
         self.put(key, {name: value for name, value in record._asdict().items() if value})
         return rows
 

@@ -5,11 +5,14 @@ def _before_and_after(*names: str) -> tuple[str, ...]:
     return tuple(f"{name}_{when}" for name in names for when in ("before", "after"))
 
 
-REFINE = ("image", "status", "mask_read_as", "pixels_changed", "seconds", "confidence", "confidence_before", "area")
+REFINE = (
+    "image", "status", "mask_read_as", "pixels_changed", "seconds", "confidence", "confidence_before", "area",
+    "fingerprint",
+)  # fmt: skip
 REFINE_SCORES = _before_and_after("erroneous_pixels", "iou", "boundary_f", "class_iou")
 REFINE_OBJECTS = (
     "image", "annotation", "label", "status", "shape", "area", "pixels_changed", "seconds", "confidence",
-    "confidence_before", "mask_read_as",
+    "confidence_before", "mask_read_as", "fingerprint",
 )  # fmt: skip
 REFINE_OBJECT_SCORES = _before_and_after("erroneous_pixels", "iou", "boundary_f")
 

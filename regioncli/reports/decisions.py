@@ -100,11 +100,11 @@ def _sheets(path: Path) -> Iterator[Table]:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     except CalamineError as error:
         raise UsageError(f"{path}: it is no readable workbook ({error}); save it as CSV") from error
     for sheet in sheets:
-        yield ([str(cell) for cell in row] for row in sheet)
+        yield ([str(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False))
 
 
 def _decision(path: Path, line: int, header: Sequence[str], row: Sequence[str]) -> Decision | None:

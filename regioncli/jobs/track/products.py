@@ -67,9 +67,10 @@ class Products:
             rows[number]["message"] = fragment.notes[at].message if at in fragment.notes else ""
 
         def views() -> list[object]:
-            from regioncli.reports.review.previews import view
+            from regioncli.reports.review.previews import scene, view
 
-            return [view(image, None, result.mask == each, None if truth is None else truth == each) for each in rows]
+            found = [view(image, None, result.mask == each, None if truth is None else truth == each) for each in rows]
+            return [*found, *([scene(image, None, result.mask)] if len(found) > 1 else [])]
 
         drawing = Drawing(None, result.mask, lambda: result.probability, views, range(len(rows)))
         listed = [*(list(rows.values()) or [{"status": "given"}]), *faults]

@@ -64,7 +64,7 @@ def _plain(value: Any) -> Any:
 
 def _run_identity(report: Report, rows: Sequence[Row]) -> str:
     """The same for as long as the results are, so that marks outlast a run that had nothing to do."""
-    digest = sha256(ascii([getattr(report, "inputs", {}), report.settings]).encode())
+    digest = sha256(ascii([report.inputs, report.settings]).encode())
     for row in rows:
         digest.update(ascii(row).encode())
     return digest.hexdigest()[:16]

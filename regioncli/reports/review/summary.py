@@ -14,6 +14,7 @@ TITLES = {
     "iou": "IoU", "class_iou": "class IoU", "boundary_f": "boundary F", "asa": "ASA", "j": "J", "f": "F",
     "confidence_before": "confidence as given", "shift": "largest shift, pixels",
 }  # fmt: skip
+_TELLING_SETTINGS = ("method", "weights", "decisions", "min_confidence", "max_shift")
 _MAIN_SCORES = ("iou", "asa")
 _NOT_ESTIMATED = ("empty", "full", "one-pixel", "given", "lost", "failed")  # their figures say nothing of the method
 
@@ -42,9 +43,9 @@ def flags(row: Row, score: str | None) -> list[str]:
 
 
 def describe_run(report: Report) -> dict[str, str]:
-    facts = {**getattr(report, "inputs", {}), "method": report.settings.get("method")}
+    facts = {**report.inputs, **{name.replace("_", " "): report.settings.get(name) for name in _TELLING_SETTINGS}}
     facts |= {"date": f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}", "version": __version__}
-    return {name: str(value) for name, value in facts.items() if value}
+    return {name: str(value) for name, value in facts.items() if value is not None}
 
 
 def figures(report: Report, rows: Sequence[Row]) -> list[Figure]:
