@@ -35,7 +35,7 @@ def test_a_second_run_on_a_folder_says_so_and_exits(tmp_path):
 
 def test_a_full_disk_is_named_and_the_next_run_finishes(tmp_path):
     arguments = "refine", *write_pairs(tmp_path, 60), "-o", tmp_path / "out", "--method", "kde", "--iterations", 1
-    done = run(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (42_000, 42_000)))
+    done = run(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (64_000, 64_000)))
     assert (done.returncode, "free space" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
     assert 0 < len(stamps(tmp_path / "out")) < 60
     assert run(*arguments).returncode == 0
