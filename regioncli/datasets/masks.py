@@ -1,7 +1,7 @@
 """Mask files: a label map for each image. Listing them loads no numeric library."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from regioncli.datasets.formats import Format
 from regioncli.datasets.model import Categories, Dataset, Fragment, Note, Output, RegionsRef, Sample, Search
+from regioncli.datasets.stacks import read_plane
 from regioncli.errors import InputError
-from regioncli.files.names import MASK_SUFFIXES, find_images, stem_key, suffix_of
+from regioncli.files.names import MASK_SUFFIXES, NIFTI_SUFFIXES, find_images, stem_key, suffix_of
 from regioncli.settings.batch import MaskOptions
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 class Masks(Format):
     name = "png"
-    suffixes = MASK_SUFFIXES
+    suffixes = (*MASK_SUFFIXES, *NIFTI_SUFFIXES)
     holds_objects = False
 
     def index(self, path: Path, search: Search) -> Dataset:
@@ -53,8 +54,17 @@ class Masks(Format):
         from regioncli.datasets.regions import Regions
         from regioncli.files.masks import read_mask
 
+        if reference.page:
+            return read_plane(reference, image, options)
         mask = read_mask(reference.path, image, options)
         return Regions.of_mask(mask, format=self.name, categories=context.get("categories", {}))
+
+    def paths(self, sample: Sample, output: Output) -> Sequence[str]:
+        """NIfTI stays NIfTI, and nothing else becomes it unasked."""
+        paths, own = super().paths(sample, output), suffix_of(sample.regions.path) if sample.regions else ""
+        if output.file or own not in NIFTI_SUFFIXES:
+            return paths[: len(MASK_SUFFIXES)]
+        return [path for path in paths if path.endswith(own)]
 
     def encode(self, regions: "Regions", sample: Sample, image: "Picture", output: Output) -> Fragment:
         from regioncli.files.codings import encode_mask

@@ -9,7 +9,7 @@ from regioncli.datasets.formats import Format
 from regioncli.datasets.model import Dataset, Output, Search
 from regioncli.datasets.names import find_files
 from regioncli.errors import UsageError
-from regioncli.files.names import IMAGE_SUFFIXES, find_images
+from regioncli.files.names import IMAGE_SUFFIXES, find_images, suffix_of
 
 
 class Entry(NamedTuple):
@@ -85,7 +85,7 @@ def choose_output(
     """The format that `name` gives, else the suffix of `out`, else the input's; and where its files go."""
     own = format_named(source.format if source else None)
     chosen = format_named(name) if name else own
-    named = _by_suffix(out.name) or ([format_named()] if out.suffix.lower() in IMAGE_SUFFIXES else [])
+    named = _by_suffix(out.name) or ([format_named()] if suffix_of(out.name) in IMAGE_SUFFIXES else [])
     if out.is_dir() or not (named or out.exists()):
         stem = source.path.stem if source and own.one_file and source.path.is_file() else "annotations"
         file = out / (stem + chosen.suffixes[0]) if chosen.one_file else None

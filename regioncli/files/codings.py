@@ -52,6 +52,8 @@ def encode_mask(ids: np.ndarray, coding: Coding, choices: Sequence[StrPath]) -> 
         if not fits_png:
             raise InputError(f"{path}: PNG cannot hold {pixels.dtype} ids; name a .tif or .npy file")
         return str(path), encode_png(pixels, palette, bits)
+    if suffix in (".nii", ".gz"):
+        raise InputError(f"{path}: NIfTI is written for stacks, and this is one picture; name a .png or .tif file")
     if suffix == ".npy":
         np.save(buffer := io.BytesIO(), pixels)
         return str(path), buffer.getvalue()

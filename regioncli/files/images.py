@@ -35,13 +35,13 @@ def read_image(path: StrPath, axes: str | None = None) -> Picture:
     return picture_of(read_raster(path, axes), path)
 
 
-def picture_of(raster: Raster, path: StrPath) -> Picture:
+def picture_of(raster: Raster, path: StrPath, may_have_alpha: bool = True) -> Picture:
     pixels = raster.pixels
-    if raster.palette is not None:
+    if raster.palette is not None and not raster.palette_is_display:
         pixels = raster.palette.take(pixels, axis=0)
     elif pixels.dtype == bool or raster.bits:
         pixels = pixels.view(np.uint8) * np.uint8(255 // (2 ** (raster.bits or 1) - 1))
-    if pixels.shape[2:] in ((2,), (4,)) and pixels[..., -1].min() == pixels[..., -1].max():
+    if may_have_alpha and pixels.shape[2:] in ((2,), (4,)) and pixels[..., -1].min() == pixels[..., -1].max():
         pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]  # an opaque alpha band is no evidence
     if raster.no_data is not None:
         gaps = raster.pixels == raster.no_data

@@ -53,6 +53,11 @@ def suffix_of(name: str) -> str:
     return ".nii.gz" if name.endswith(".nii.gz") else name[name.rfind(".") :] if "." in name[1:] else ""
 
 
+def is_stack_name(path: StrPath) -> bool:
+    """Whether a file is named as TIFF or NIfTI, and so may hold a stack."""
+    return str(path).lower().endswith(STACK_SUFFIXES)
+
+
 def stem_key(name: str) -> str:
     """What a file is paired by: its name without the suffix, however its accents were composed."""
     return unicodedata.normalize("NFC", name[: len(name) - len(suffix_of(name))])

@@ -17,7 +17,7 @@ from nibabel.arrayproxy import ArrayProxy
 from regioncli.errors import InputError
 from regioncli.files.decoding import check_size
 from regioncli.files.names import StrPath
-from regioncli.files.planes import Calibration, Selection, Stack
+from regioncli.files.planes import Calibration, Layout, Selection, Stack
 from regioncli.files.signatures import GZIP_MARK, nifti_version
 from regioncli.files.units import METRES, SECONDS, length_unit
 
@@ -74,7 +74,7 @@ class NiftiStack(Stack):
             return self._voxels[selection[::-1]].T
 
 
-def write_nifti(path: Path, planes: Iterable[np.ndarray], like: Stack, dtype: np.dtype, packed: bool) -> None:
+def write_nifti(path: Path, planes: Iterable[np.ndarray], like: Layout, dtype: np.dtype, packed: bool) -> None:
     """Write single-band planes, with the header of `like` if that is NIfTI, and else with its calibration."""
     header = like.header.copy() if isinstance(like, NiftiStack) else _header_for(like)
     sides = header.get_data_shape()
@@ -106,7 +106,7 @@ def _calibration(header: Any) -> Calibration:
     )
 
 
-def _header_for(like: Stack) -> Any:
+def _header_for(like: Layout) -> Any:
     header, scale = nibabel.Nifti1Header(), like.calibration
     times = (like.length("T"),) if "T" in like.axes else ()
     header.set_data_shape((*like.size[::-1], like.length("ZQ"), *times))

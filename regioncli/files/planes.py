@@ -30,32 +30,21 @@ class Calibration:
     offset: float = 0.0
 
 
-class Stack(ABC):
-    """An open file of one or more planes. `axes` has a letter of `files.axes` for each side of `shape`.
+@dataclass(eq=False)
+class Layout:
+    """All about a stack but its pixels. `axes` has a letter of `files.axes` for each side of `shape`.
 
-    Planes are numbered through depth first and then through time, whatever their order in the file. `affine` leads from
-    voxels to a scanner's space, where the file says so. The other fields are those of a `Raster`.
+    `affine` leads from voxels to a scanner's space, where the file says so. The other fields are those of a `Raster`.
     """
 
-    path: StrPath
     axes: str
     shape: tuple[int, ...]
     dtype: np.dtype
-    calibration: Calibration
+    calibration: Calibration = Calibration()
     no_data: float | None = None
     palette: np.ndarray | None = None
     geo: tuple[Any, ...] = ()
-    orientation: int = 1
-    lossy: bool = False
-    is_nifti: bool = False
     affine: np.ndarray | None = None
-
-    @abstractmethod
-    def _read(self, selection: Selection) -> np.ndarray:
-        """The array at an index for each axis of planes, and a whole slice for each other axis."""
-
-    @abstractmethod
-    def close(self) -> None: ...
 
     def length(self, letters: str) -> int:
         """The product of the sides that bear any of the letters."""
@@ -67,6 +56,27 @@ class Stack(ABC):
 
     def __len__(self) -> int:
         return self.length(PLANE_AXES)
+
+    def __str__(self) -> str:
+        return "{0} planes of {2} x {1}".format(len(self), *self.size)
+
+
+class Stack(Layout, ABC):
+    """An open file. Its planes are numbered through depth first and then through time, whatever their order in it.
+
+    `palette_is_display` says that the values are measurements, which the palette only tints.
+    """
+
+    path: StrPath
+    orientation = 1
+    lossy = is_nifti = palette_is_display = bands_may_be_planes = False
+
+    @abstractmethod
+    def _read(self, selection: Selection) -> np.ndarray:
+        """The array at an index for each axis of planes, and a whole slice for each other axis."""
+
+    @abstractmethod
+    def close(self) -> None: ...
 
     def __getitem__(self, index: int) -> np.ndarray:
         """A plane as stored: (height, width) or (height, width, bands)."""
@@ -87,6 +97,3 @@ class Stack(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def __str__(self) -> str:
-        return "{0} planes of {2} x {1}".format(len(self), *self.size)

@@ -40,6 +40,7 @@ class Raster:
     geo: tuple[Any, ...] = ()
     no_data: float | None = None
     calibration: Calibration = field(default_factory=Calibration)
+    palette_is_display: bool = False
 
 
 def read_raster(path: StrPath, axes: str | None = None) -> Raster:
@@ -80,11 +81,18 @@ def open_planes(path: StrPath, axes: str | None = None) -> Stack | None:
     return None
 
 
-def plane_of(stack: Stack, index: int, turned: bool = True) -> Raster:
-    pixels, palette = stack[index], stack.palette
-    palette = None if palette is None else padded(palette, int(pixels.max()) + 1)
-    orientation = stack.orientation if turned else 1
-    return Raster(pixels, palette, None, orientation, stack.lossy, stack.geo, stack.no_data, stack.calibration)
+def plane_of(stack: Stack, index: int) -> Raster:
+    pixels = stack[index]
+    return Raster(
+        pixels,
+        None if stack.palette is None else padded(stack.palette, int(pixels.max()) + 1),
+        orientation=stack.orientation,
+        lossy=stack.lossy,
+        geo=stack.geo,
+        no_data=stack.no_data,
+        calibration=stack.calibration,
+        palette_is_display=stack.palette_is_display,
+    )
 
 
 def padded(palette: np.ndarray, entries: int) -> np.ndarray:

@@ -1,6 +1,7 @@
-"""Stacks of images and of masks: opening them, checking that they belong together, and writing results."""
+"""Opening stacks, checking that they belong together, and writing results."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,8 @@ from regioncli.files.decoding import naming
 from regioncli.files.geo import check_same_ground
 from regioncli.files.images import Picture, picture_of
 from regioncli.files.names import NIFTI_SUFFIXES, StrPath, suffix_of
-from regioncli.files.planes import Stack
+from regioncli.files.planes import Layout, Stack
 from regioncli.files.rasters import open_planes, plane_of
-from regioncli.mask_kinds import Reading, distinct, interpret_values
-from regioncli.settings.batch import MaskOptions
-
-_WHOLE = 1e-3  # NIfTI's scaling leaves ids a little off
-_CHANNEL_SHIFTS = np.array([16, 8, 0], np.uint32)
 
 
 def open_stack(path: StrPath, axes: str | None = None) -> Stack | None:
@@ -29,8 +25,9 @@ def open_stack(path: StrPath, axes: str | None = None) -> Stack | None:
 
 
 def picture_at(stack: Stack, index: int) -> Picture:
-    """A plane as an image. Stacks are taken as stored: no viewer of them applies an EXIF orientation."""
-    return picture_of(plane_of(stack, index, turned=False), f"{stack.path}, plane {index}")
+    """A plane as an image. It is taken as stored, and an even band stays, since it may change in the next plane."""
+    raster = replace(plane_of(stack, index), orientation=1)
+    return picture_of(raster, f"{stack.path}, plane {index}", may_have_alpha=False)
 
 
 def open_images_under(masks: Stack, path: StrPath, axes: str | None = None) -> Stack:
@@ -69,105 +66,11 @@ def check_aligned(masks: Stack, other: Stack) -> None:
                 )
 
 
-class MaskStack:
-    """A stack of masks, read through once so that all its planes are taken for the same `kind`.
-
-    Indexing gives a plane's values as in a `Reading`. `levels` has the ids, and `drawn` the planes that mark anything.
-    """
-
-    def __init__(self, stack: Stack, options: MaskOptions) -> None:
-        self.stack, self.void = stack, options.ignore
-        self._colored = stack.length("C") == 3 and stack.dtype == np.uint8
-        with naming(stack.path):
-            if stack.length("C") > 1 and not self._colored:
-                raise InputError(f"it has {stack.length('C')} bands; if those are slices, give --axes ZYX")
-            if options.stretch or options.letterbox:
-                raise InputError("a stack is not scaled; leave out --stretch-mask and --letterbox")
-        self.levels, self.drawn, self._is_whole = np.zeros(0), [], True
-        richest, most = 0, 0
-        for index in range(len(stack)):
-            levels = distinct(self._values(index))
-            self._is_whole &= bool(np.abs(levels - np.rint(levels * 1.0)).max() < _WHOLE)
-            self.levels = np.union1d(self.levels, levels if self._is_whole else levels[[0, -1]])
-            richest, most = max((richest, most), (index, len(levels)), key=lambda plane: plane[1])
-            self.drawn += [index] if len(levels) > 1 or levels[0] > 0 else []
-        with naming(stack.path):
-            self._settle_kind(self._values(richest), options.kind)
-
-    def _settle_kind(self, plane: np.ndarray, kind: str) -> None:
-        if self._is_whole:
-            self.levels, plane = np.unique(np.rint(self.levels)).astype(np.int64), _as_ids(plane)
-        declared = self.stack.no_data
-        if (
-            declared is not None
-            and declared in self.levels
-            and self.void is None
-            and (declared or len(self.levels) > 2)
-        ):
-            self.void = int(declared)
-        if self.stack.palette is not None and self.void is None and 255 in self.levels and len(self.levels) > 2:
-            self.void = 255
-        if kind == "auto" and (self.void is not None or self._colored or self.stack.palette is not None):
-            kind = "ids"
-        if not self._is_whole:  # refuses NaN, and fractions that are not of this kind
-            interpret_values(np.array([[self.levels[0], 0.5, self.levels[-1]]]), kind)
-        reading = interpret_values(plane, kind, lossy=self.stack.lossy)
-        self.kind = reading.kind if reading.soft else "ids"
-        self._are_logits = reading.soft and self.levels[0] < -0.25
-        scaled_by = plane.max() / max(reading.values.max(), 1e-9) if self._is_whole and reading.soft else 1
-        self._full = 255 if not self._is_whole and self.levels[-1] > 1.25 and not self._are_logits else round(scaled_by)
-
-    def __len__(self) -> int:
-        return len(self.stack)
-
-    def __getitem__(self, index: int) -> np.ndarray:
-        values = self._values(index)
-        if self.kind == "ids":
-            return _as_ids(values)
-        shades = (np.tanh(values / 2) + 1) / 2 if self._are_logits else values / max(self._full, 1)
-        return interpret_values(shades.clip(0, 1).astype(np.float32), self.kind).values
-
-    def ids(self, index: int) -> np.ndarray:
-        return Reading(self.kind, self[index]).ids
-
-    @property
-    def description(self) -> str:
-        void = "" if self.void is None else f", void {self.void}"
-        return f"{self.kind} ({self.stack.dtype}, {self.stack}){void}"
-
-    def write(self, path: Path, name: StrPath, planes: Iterable[np.ndarray]) -> None:
-        """Write results to `path` as these masks are stored, in the format that `name` asks for."""
-        if self.kind != "ids":
-            full = 1 if self.stack.is_nifti and not self._is_whole else self._full
-            planes = ((plane != 0) * full for plane in planes)
-        dtype = self.stack.dtype
-        if self.kind == "ids" and dtype.kind in "iu" and self.levels[-1] > np.iinfo(dtype).max:
-            dtype = np.dtype(np.int32)  # a header's scaling, or colours, made the ids larger than their type
-        if self._colored and suffix_of(str(name)) not in NIFTI_SUFFIXES:
-            planes, dtype = (
-                ((plane[..., None] >> _CHANNEL_SHIFTS).astype(np.uint8) for plane in planes),
-                self.stack.dtype,
-            )
-            write_stack(path, name, planes, self.stack, dtype, is_mask=True, colored=True)
-        else:
-            write_stack(path, name, planes, self.stack, dtype, is_mask=True)
-
-    def _values(self, index: int) -> np.ndarray:
-        plane = self.stack[index]
-        if self._colored:
-            return (plane << _CHANNEL_SHIFTS).sum(axis=2, dtype=np.uint32)
-        return plane.view(np.uint8) if plane.dtype == bool else plane
-
-
-def _as_ids(values: np.ndarray) -> np.ndarray:
-    return np.rint(values).astype(np.int32) if values.dtype.kind == "f" else values
-
-
 def write_stack(
     path: Path,
     name: StrPath,
     planes: Iterable[np.ndarray],
-    like: Stack,
+    like: Layout,
     dtype: np.dtype,
     *,
     is_mask: bool = False,

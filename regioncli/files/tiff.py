@@ -45,6 +45,9 @@ class TiffStack(Stack):
         tags = self.page.tags
         self.geo = tuple(_portable(tags[code]) for code in GEO_TAGS if code in tags)
         self.orientation = int(tags.valueof("Orientation", 1))
+        self.palette_is_display = self.file.is_imagej
+        # Unless told otherwise, tifffile saves three or four slices as the colours of one picture.
+        self.bands_may_be_planes = self._series.kind == "shaped" and self._series.axes == "SYX"
         self.lossy = self.page.compression in _JPEG
         self.calibration = read_calibration(self.file, self.geo)
         if declared := tags.valueof(NO_DATA_TAG):

@@ -12,7 +12,7 @@ from imageio.plugins.tifffile_v3 import TifffilePlugin
 from tifffile import PHOTOMETRIC
 
 from regioncli.files.axes import PLANE_AXES
-from regioncli.files.planes import Calibration, Stack
+from regioncli.files.planes import Calibration, Layout
 from regioncli.files.rasters import padded
 from regioncli.files.tiff import NO_DATA_TAG, TiffStack
 
@@ -45,7 +45,7 @@ def encode_tiff(
 
 
 def write_tiff_stack(
-    path: Path, planes: Iterable[np.ndarray], like: Stack, dtype: np.dtype, *, is_mask: bool, colored: bool = False
+    path: Path, planes: Iterable[np.ndarray], like: Layout, dtype: np.dtype, *, is_mask: bool, colored: bool = False
 ) -> None:
     """Write planes with the axes and calibration of `like`. If that `is_mask`, its look and no-data value are kept."""
     kept = [(letter, side) for letter, side in zip(like.axes, like.shape, strict=True) if letter != "C"]
@@ -80,7 +80,7 @@ def write_tiff_stack(
     )
 
 
-def _dialect(axes: str, dtype: np.dtype, like: Stack) -> dict[str, Any]:
+def _dialect(axes: str, dtype: np.dtype, like: Layout) -> dict[str, Any]:
     """tifffile's options for the metadata."""
     if not isinstance(like, TiffStack):
         return _calibrated(axes, dtype, like.calibration)

@@ -11,6 +11,7 @@ from regioncli.datasets.regions import Regions
 from regioncli.files.images import Picture
 from regioncli.jobs import scoring
 from regioncli.jobs.items import Item, Outcome, failed
+from regioncli.jobs.volumes import evaluate_volume
 from regioncli.mask_kinds import distinct
 from regioncli.matching import match_ids
 from regioncli.metrics import confusion
@@ -26,6 +27,8 @@ class EvaluateTask:
 
     def __call__(self, item: Item) -> Outcome:
         sample, first = item.subject
+        if outcome := evaluate_volume(sample, self.reader.options):
+            return outcome
         result, truth = self._read(sample)
         assert result
         faults = map(failed, [*result.problems(item.inputs[0]), *truth.problems(item.truth[0])])

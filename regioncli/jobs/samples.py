@@ -14,6 +14,7 @@ from regioncli.datasets.model import Fragment, Output, RegionsRef, Sample
 from regioncli.datasets.pairing import Sources, list_images, pair_up, reader_of, refuse_unused_options
 from regioncli.datasets.registry import choose_output, format_named
 from regioncli.errors import UsageError
+from regioncli.files.names import is_stack_name
 from regioncli.jobs.deciding.review import Review
 from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.overwrites import refuse_shared_folders
@@ -79,12 +80,21 @@ class SampleTask:
     output: Output
 
     def __call__(self, item: Item) -> Outcome:
+        if item.subject.image and item.subject.regions and is_stack_name(item.subject.regions.path):
+            from regioncli.jobs.volumes import process_volume
+
+            if outcome := process_volume(self.command.name, item, self.request, self.output):
+                return outcome
+        from regioncli.reports.measures import physical_size
+
         process, started = import_module(self.command.module).process, time.perf_counter()
         sample, pictures = item.subject, self.request.pictures
         image, given, truth = load_sample(sample, self.reader, self.truth_reader, self.request.masks.axes)
         regions, rows, drawing, memo = process(Loaded(item, image, given, truth), self.request)
         fragment = self.writer.encode(regions, sample, image, self.output)
         _add_notes(rows, regions, fragment)
+        for row in rows:
+            row |= physical_size(row.get("area"), image.calibration)
         for index in drawing.viewed:
             rows[index]["seconds"] = round((time.perf_counter() - started) / len(drawing.viewed), 4)
         files = {**fragment.files, **draw_pictures(pictures, sample.stem, image.pixels, drawing)}
@@ -191,7 +201,7 @@ def run_samples(
             names, scores = (*command.object_columns, *["value"] * (not writer.holds_objects)), command.object_scores
         review.conclude(batch.rows(), batch.store, reported=bool(destination.report or options.reports))
         batch.report(
-            [*names, *(scores if truth else ()), *review.columns, "message"],
+            [*names, *(scores if truth else ()), *columns.PHYSICAL, *review.columns, "message"],
             review.amend,
             settings=request.shown(writer) | review.settings,
             inputs=sources.shown(out),

@@ -82,7 +82,7 @@ def resegment_labels(
 
     _, ids_left = find_pieces(cleaned, void)
     return Resegmentation(
-        _renumbered(cleaned, ignore) if relabel or labels is None else cleaned,
+        renumbered(cleaned, ignore) if relabel or labels is None else cleaned,
         start,
         kind,
         labels_before=_count_distinct(piece_ids),
@@ -136,7 +136,7 @@ def _own_ids(owners: np.ndarray, areas: np.ndarray) -> np.ndarray:
     return owners
 
 
-def _renumbered(labels: np.ndarray, void: int | None) -> np.ndarray:
+def renumbered(labels: np.ndarray, void: int | None) -> np.ndarray:
     """Number the ids from 1 in ascending order. The void keeps its value, which no other id is given."""
     ids, ranks = rank_ids(labels)
     is_void = ids == void

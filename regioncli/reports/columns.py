@@ -1,9 +1,13 @@
 """The columns of each command's report. `docs/reports.md` says what they mean."""
 
+from collections.abc import Iterable, Mapping
+
 
 def _before_and_after(*names: str) -> tuple[str, ...]:
     return tuple(f"{name}_{when}" for name in names for when in ("before", "after"))
 
+
+PHYSICAL = ("physical_size", "physical_unit")
 
 REFINE = (
     "image", "status", "mask_read_as", "pixels_changed", "seconds", "confidence", "confidence_before", "area",
@@ -25,5 +29,21 @@ TRACK = (
     "box_width", "box_height", "divergence", "confidence", "j", "f", "mask_read_as", "message",
 )  # fmt: skip
 
-EVALUATE = ("image", "status", "mask_read_as", "erroneous_pixels", "iou", "boundary_f", "class_iou", "area", "message")
+EVALUATE = (
+    "image",
+    "status",
+    "mask_read_as",
+    "erroneous_pixels",
+    "iou",
+    "boundary_f",
+    "class_iou",
+    "area",
+    *PHYSICAL,
+    "message",
+)
 EVALUATE_DAVIS = ("image", "sequence", "object", "status", "j", "f", "area", "message")
+
+
+def measured(rows: Iterable[Mapping[str, object]]) -> list[str]:
+    """The columns of `track-roi` that depend on the frames: their calibration, and their bands."""
+    return list({name: None for row in rows for name in row if name.startswith(("physical_", "mean_intensity"))})

@@ -6,9 +6,10 @@ from PIL import Image
 
 from regioncli.errors import InputError
 from regioncli.files.images import read_image
+from regioncli.files.mask_stacks import MaskStack
 from regioncli.files.masks import read_mask
 from regioncli.files.planes import Calibration
-from regioncli.files.stacks import MaskStack, open_images_under, open_stack
+from regioncli.files.stacks import open_images_under, open_stack
 from regioncli.settings.batch import MaskOptions
 
 ROWS, COLUMNS = np.indices((40, 48))
@@ -60,7 +61,7 @@ WRITERS = {
 def copied(path, out, axes=None, **options):
     with open_stack(path, axes) as stack:
         masks = MaskStack(stack, MaskOptions(**options))
-        masks.write(out, out.name, map(masks.ids, range(len(masks))))
+        masks.write(out, out.name, (masks.mask(index).ids for index in range(len(masks))))
     return out
 
 

@@ -1,12 +1,18 @@
-"""A clip's frames, from a folder or a video file."""
+"""A clip's frames, from a folder, a stack or a video file."""
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from regioncli.datasets.clips import Clip
 from regioncli.errors import InputError
 from regioncli.files.images import Picture, read_image
+from regioncli.files.names import is_stack_name
+from regioncli.files.stack_clips import StackClip
 from regioncli.tracking.ahead import map_ahead
+
+if TYPE_CHECKING:
+    from regioncli.files.video import Video
 
 _DECODING_THREADS = 3
 
@@ -19,11 +25,13 @@ class Frames:
 
     def __init__(self, clip: Clip, axes: str | None = None) -> None:
         self._clip, self._axes = clip, axes
-        self.video = None
-        if not clip.files:
-            from regioncli.files.video import Video
+        self.video: Video | StackClip | None = None
+        if not clip.files and is_stack_name(clip.source):
+            self.video = StackClip(Path(clip.source), axes)
+        elif not clip.files:
+            from regioncli.files import video
 
-            self.video = Video(Path(clip.source))
+            self.video = video.Video(Path(clip.source))
 
     def __len__(self) -> int:
         return len(self.video or self._clip.files)
@@ -37,7 +45,9 @@ class Frames:
 
         def decode(index: int) -> tuple[int, Picture | InputError]:
             name, pixels = f"{self._clip.source}, frame {index}", next(images)
-            return index, InputError(f"{name}: it is damaged") if pixels is None else Picture(pixels, name)
+            if pixels is None:
+                return index, InputError(f"{name}: it is damaged")
+            return index, pixels if isinstance(pixels, Picture) else Picture(pixels, name)
 
         return map_ahead(decode, indices)
 

@@ -24,13 +24,13 @@ class History:
     tied: Sequence[str | None] | None = None
 
 
-def recall(clip: Clip, folder: Path, force: bool) -> History:
+def recall(clip: Clip, folder: Path, force: bool, axes: str | None) -> History:
     """The history of the clip tracked into `folder`, with only the frames that are gone and have a result."""
     if not (folder / STORE_NAME).exists():
         return History()
     with open_store(folder / STORE_NAME, dry_run=True) as store:
         history = History(**store.get(HISTORY) or {})
-        if _is_another(clip, history, folder, store):
+        if _is_another(clip, history, folder, store, axes):
             if force:
                 return History()
             raise UsageError(f"{folder}: it holds the results of another clip than {clip.source}; write elsewhere")
@@ -40,7 +40,7 @@ def recall(clip: Clip, folder: Path, force: bool) -> History:
         )
 
 
-def _is_another(clip: Clip, history: History, folder: Path, store: Store) -> bool:
+def _is_another(clip: Clip, history: History, folder: Path, store: Store, axes: str | None) -> bool:
     """Whether the results would outnumber the frames, other than because some of those were deleted."""
     names = list(history.frames)
 
@@ -48,7 +48,7 @@ def _is_another(clip: Clip, history: History, folder: Path, store: Store) -> boo
         return history.frames[name] == store.ledger.digest(path) if history.frames[name] else store.is_inherited([path])
 
     if not Path(clip.source).is_dir():
-        return bool(names) and not is_same(names[0], clip.source) and len(Frames(clip)) < len(names)
+        return bool(names) and not is_same(names[0], clip.source) and len(Frames(clip, axes)) < len(names)
     shared = [name for name in clip.files if name in history.frames]
     if len(shared) == len(names):
         return False

@@ -10,8 +10,9 @@ from regioncli.datasets.formats import Reader
 from regioncli.datasets.model import Dataset, Images, RegionsRef
 from regioncli.datasets.pairing import Sources, list_images, reader_of, refuse_unused_options
 from regioncli.datasets.registry import choose_output, format_named
+from regioncli.datasets.stacks import Stacks, by_plane
 from regioncli.errors import InputError, UsageError
-from regioncli.files.names import IMAGE_SUFFIXES, find_images, natural_key, stem_key
+from regioncli.files.names import IMAGE_SUFFIXES, find_images, is_stack_name, natural_key, stem_key
 from regioncli.jobs.console import say
 from regioncli.jobs.items import Item, Outcome, failed
 from regioncli.jobs.overwrites import refuse_shared_folders
@@ -38,6 +39,9 @@ def track_files(
     request.check(source)
     refuse_unused_options(request.masks, sources.mask_suffix, source, truth)
     writer, output = choose_output(out, request.annotations.format, source, request.annotations.tolerance)
+    if output.file and not writer.holds_objects and is_stack_name(out):
+        assert sources.images
+        writer = Stacks(Images(sources.images, ()), source.path, request.masks)
     if (output.file and not writer.one_file) or out.suffix.lower() == ".mp4":
         raise UsageError(f"{out} names a file, but there is a {writer.name} file for each frame; give a folder to -o")
     own, destination = format_named(source.format), Destination.of(output, writer.shared_paths(source, output), True)
@@ -52,6 +56,9 @@ def track_files(
     )
     plan = Plan(request, recipe, reader, truth_reader, writer, output, folder, movie, options.force)
     frames, histories = _list_frames(sources, source, written, plan)
+    plan = replace(plan, writer=(writer := replace(writer, frames=frames))) if isinstance(writer, Stacks) else plan
+    source = by_plane(source, frames, request.masks, drawn_only=True)
+    truth = truth and by_plane(truth, frames, request.masks.for_truth, drawn_only=False)
     clips = plan_clips(frames, _keyframes(source, frames, reader), source.path, reference, keyframes)
     truths = by_folder(by_frame(truth, frames)) if truth else {}
     clips = [with_history(clip, histories.get(clip.name, History()), folder / clip.name) for clip in clips]
@@ -78,7 +85,7 @@ def track_files(
             "f": truth,
         }
         batch.report(
-            [column for column in columns.TRACK if wanted.get(column, True)],
+            [*(column for column in columns.TRACK if wanted.get(column, True)), *columns.measured(batch.rows())],
             settings=request.shown(writer),
             totals=davis_totals(batch.rows()) if truth else {},
             inputs=sources.shown(out),
@@ -102,11 +109,11 @@ def _list_frames(
     """The images under FRAMES, with those that were tracked and are gone; none for a video file."""
     root = sources.images
     assert root
-    if root.is_file() and root.suffix.lower() in IMAGE_SUFFIXES:
-        raise UsageError(f"{root} is one image; give the folder of frames, or a video file")
+    if root.is_file() and root.suffix.lower() in IMAGE_SUFFIXES and not is_stack_name(root):
+        raise UsageError(f"{root} is one image; give the folder of frames, a stack or a video file")
     names = list(list_images(sources, source, skip).names) if root.is_dir() else []
     histories = {
-        name: recall(Clip(name, str(root / name), list(files)), plan.folder / name, plan.force)
+        name: recall(Clip(name, str(root / name), list(files)), plan.folder / name, plan.force, plan.request.masks.axes)
         for name, files in (by_folder(dict.fromkeys(names)) or {"": {}}).items()
     }
     gone = [f"{folder}/{name}".removeprefix("/") for folder, history in histories.items() for name in history.frames]

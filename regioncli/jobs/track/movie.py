@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from regioncli.files.images import Picture
-from regioncli.files.video import USUAL_RATE, mp4_writer
+from regioncli.files.video import USUAL_RATE, Video, mp4_writer
 from regioncli.jobs.store import Record
 from regioncli.jobs.track.frames import Frames
 from regioncli.jobs.track.products import Products
@@ -31,6 +31,6 @@ def write_movie(frames: Frames, shape: tuple[int, int], progress: Progress, prod
         for index, picture in frames.read(range(len(frames)))
     )
     rate, shown = frames.video.rate if frames.video else USUAL_RATE, np.zeros((*shape, 3), np.uint8)
-    with mp4_writer(path, rate, shape, frames.video) as append:
+    with mp4_writer(path, rate, shape, frames.video if isinstance(frames.video, Video) else None) as append:
         for drawn in map_ahead(draw, finished, _DRAWING_THREADS):
             append(shown := shown if drawn is None else drawn)

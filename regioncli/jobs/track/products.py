@@ -18,6 +18,7 @@ from regioncli.jobs.items import Outcome, failed
 from regioncli.jobs.pictures import Drawing, draw_pictures, draw_previews
 from regioncli.jobs.store import Record
 from regioncli.jobs.track.progress import Plan
+from regioncli.reports.measures import mean_intensities, physical_size
 from regioncli.reports.tables import Row
 from regioncli.results import ObjectState, TrackedFrame
 from regioncli.settings.batch import MaskOptions
@@ -48,6 +49,8 @@ class Products:
         """A row for each object, and the frame's files."""
         plan, sample, image = self._plan, self._clip.sample(index), picture.pixels
         rows = {state.id: _describe(state, result.mask, given) for state in result.objects}
+        for number, means in mean_intensities(image, result.mask, picture.calibration).items():
+            rows[number] |= physical_size(rows[number]["area"], picture.calibration) | means
         faults, truth = [], None
         if plan.truth_reader and index in self._clip.truth and not given:
             try:

@@ -264,7 +264,8 @@ class ClipRun:
     def _commit(self, index: int, signature: Signature, outcome: Outcome) -> None:
         clip, sample = self._clip, self._clip.sample(index)
         for row in outcome.rows:
-            row |= {"time": round(self._frames.video.seconds[index], 4)} if self._frames.video else {}
+            if self._frames.video and (seconds := self._frames.video.seconds[index]) is not None:
+                row["time"] = round(seconds, 4)
             if self._plan.request.pictures.review:
                 row["moment"] = [clip.name, index, index in clip.keys]
                 row |= {"title": f"{sample.stem}: object {row['object']}"} if "object" in row else {}

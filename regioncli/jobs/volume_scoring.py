@@ -1,0 +1,56 @@
+"""Scoring a stack against its truth, plane by plane."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from statistics import fmean
+
+import numpy as np
+
+from regioncli.files.mask_stacks import MaskStack
+from regioncli.jobs import scoring
+from regioncli.metrics import confusion, iou_by_class, score
+from regioncli.reports.tables import Row
+
+
+class VolumeScores:
+    """Overlaps count the voxels of the whole volume. Outlines are scored in each plane that has any, and averaged.
+
+    With `segments`, the results are over-segmentations, whose ids mean nothing by themselves.
+    """
+
+    def __init__(self, truth: MaskStack, results: MaskStack, segments: bool = False) -> None:
+        self._truth, self._void, self._segments = truth, results.void, segments
+        true, found = ({*each.levels.tolist()} - {0, each.void} for each in (truth, results))
+        several = max(len(true), len(found)) > 1 and bool(true & found) and {255} not in (true, found)
+        self._as_ids = segments or (truth.kind == results.kind == "ids" and several)
+        self._counts: dict[str, Counter[tuple[int, int]]] = defaultdict(Counter)
+        self._outlines: dict[str, list[float]] = defaultdict(list)
+
+    def add(self, index: int, results: Mapping[str, np.ndarray]) -> None:
+        """Count one plane of each result. Its key ends the names of its columns."""
+        truth = self._truth.mask(index)
+        true, unknown = scoring.without_void(truth), scoring.unknown_pixels(truth)
+        true = true if self._as_ids else true != 0
+        for ending, ids in results.items():
+            ids = ids * (ids != self._void) if self._as_ids else (ids != 0) & (ids != self._void)
+            self._counts[ending].update(confusion(true, ids, unknown))
+            if self._segments:
+                scores = scoring.score_segments(true, unknown, {ending[1:]: ids})
+                self._outlines[f"boundary_recall{ending}"].append(scores[f"boundary_recall{ending}"])
+            elif true.any() or ids.any():
+                plane = score(true, ids, unknown)
+                self._outlines[f"boundary_f{ending}"].append(plane.boundary_f)
+                self._outlines[f"boundary_iou{ending}"].append(plane.boundary_iou)
+
+    def row(self) -> Row:
+        row: Row = {name: fmean(values) for name, values in self._outlines.items()}
+        for ending, counts in self._counts.items():
+            if self._segments:
+                largest = {found: pixels for (_, found), pixels in reversed(counts.most_common())}
+                row[f"asa{ending}"] = sum(largest.values()) / max(counts.total(), 1)
+                continue
+            classes = iou_by_class(counts)
+            row[f"erroneous_pixels{ending}"] = sum(pixels for (true, found), pixels in counts.items() if true != found)
+            row[f"iou{ending}"] = fmean([overlap for number, overlap in classes.items() if number] or [1])
+            row[f"class_iou{ending}"] = fmean(classes.values() or [1])
+        return {name: round(value, 6) for name, value in row.items()}

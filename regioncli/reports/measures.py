@@ -1,0 +1,38 @@
+"""What reports measure of a region, in the file's own values and units."""
+
+import numpy as np
+
+from regioncli.bands import as_bands, no_data
+from regioncli.files.planes import Calibration
+from regioncli.geometry import bounds_of_ids
+from regioncli.reports.tables import Row
+
+
+def physical_size(pixels: int | None, scale: Calibration, is_volume: bool = False) -> Row:
+    """The area, or the volume, of so many pixels. Nothing where the file has no calibration."""
+    if pixels is None or scale.pixel is None or (is_volume and not scale.depth):
+        return {}
+    size = pixels * scale.pixel[0] * scale.pixel[1] * (scale.depth if is_volume and scale.depth else 1)
+    return {"physical_size": _rounded(size), "physical_unit": f"{scale.unit}^{3 if is_volume else 2}"}
+
+
+def mean_intensities(image: np.ndarray, ids: np.ndarray, scale: Calibration) -> dict[int, Row]:
+    """For each id but 0, the mean of each band. Pixels with no data do not count."""
+    image, gaps = as_bands(image), no_data(image)
+    count = image.shape[2]
+    names = [f"mean_intensity_{band + 1}" for band in range(count)] if count > 1 else ["mean_intensity"]
+    rows = {}
+    for number, window in bounds_of_ids(ids).items():
+        values = image[window][(ids[window] == number) & (True if gaps is None else ~gaps[window])]
+        known = np.isfinite(values)
+        sums, counts = values.sum(axis=0, dtype=np.float64, where=known), known.sum(axis=0)
+        rows[number] = {
+            name: _rounded(total / pixels * scale.gain + scale.offset)
+            for name, total, pixels in zip(names, sums, counts, strict=True)
+            if pixels
+        }
+    return rows
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.8g}")
