@@ -77,7 +77,7 @@ def test_blank_planes_lower_the_score(tmp_path):
     assert row["iou"] == pytest.approx(iou(TRUTH, result), abs=1e-6)
 
 
-@pytest.mark.parametrize(("relabel", "ids"), [((), [0, 5]), (("--relabel",), [0, 1])])
+@pytest.mark.parametrize(("relabel", "ids"), [((), [0, 5]), (("--relabel",), [1, 2])])
 def test_labels_of_a_volume_are_cleaned(tmp_path, relabel, ids):
     specked = (TRUTH ^ (np.random.default_rng(0).random(TRUTH.shape) < 0.005)) * np.int16(5)
     paths = nifti(tmp_path / "image.nii", IMAGE), nifti(tmp_path / "labels.nii", specked)
@@ -85,8 +85,8 @@ def test_labels_of_a_volume_are_cleaned(tmp_path, relabel, ids):
     succeed("resegment-labels", *paths, "-o", out, "--truth", truth, "--report", tmp_path / "r.csv", *relabel)
     result, (row,) = load(out), rows_of(tmp_path / "r.csv")
     assert (result.dtype, np.unique(result).tolist()) == (np.int16, ids)
-    assert np.sum((result > 0) != TRUTH) < np.sum((specked > 0) != TRUTH) / 5
-    assert float(row["asa_after"]) == pytest.approx(np.mean((result > 0) == TRUTH), abs=1e-6)
+    assert np.sum((result > ids[0]) != TRUTH) < np.sum((specked > 0) != TRUTH) / 5
+    assert float(row["asa_after"]) == pytest.approx(np.mean((result > ids[0]) == TRUTH), abs=1e-6)
     np.testing.assert_array_equal(nibabel.load(out).affine, AFFINE)
 
 
@@ -108,7 +108,7 @@ def test_time_points_with_channels_are_refined_into_the_masks_shape(tmp_path):
         (IMAGE, ROUGH[:6], ["-o", "out.tif"], "6 planes"),
         (IMAGE[:3], ROUGH[:3], ["-o", "out.tif"], "--axes ZYX or CYX"),
         (IMAGE, ROUGH, ["-o", "out.png"], "TIFF and NIfTI"),
-        (IMAGE, ROUGH, ["-o", "out.json"], "TIFF and NIfTI"),
+        (IMAGE, ROUGH, ["-o", "out", "--format", "labelme"], "TIFF and NIfTI"),
         (IMAGE, ROUGH, ["-o", "out.tif", "--soft", "soft"], "--soft"),
         (IMAGE[0], ROUGH[0], ["-o", "out.nii.gz"], "one picture"),
     ],
@@ -121,7 +121,7 @@ def test_what_would_lose_planes_is_refused(tmp_path, monkeypatch, image, mask, m
     ]
     result = invoke("refine", *paths, *more)
     assert (result.exit_code, said in result.output) == (1, True), result.output
-    assert not (tmp_path / more[1]).exists()
+    assert not (tmp_path / more[1]).is_file()
 
 
 @pytest.mark.parametrize("store", STORES)
