@@ -11,7 +11,7 @@ from regioncli.datasets.regions import Regions
 from regioncli.files.images import Picture
 from regioncli.jobs import scoring
 from regioncli.jobs.items import Item, Outcome, failed
-from regioncli.jobs.volumes import evaluate_volume
+from regioncli.jobs.volumes.tasks import evaluate_volume
 from regioncli.mask_kinds import distinct
 from regioncli.matching import match_ids
 from regioncli.metrics import confusion

@@ -81,7 +81,7 @@ class SampleTask:
 
     def __call__(self, item: Item) -> Outcome:
         if item.subject.image and item.subject.regions and is_stack_name(item.subject.regions.path):
-            from regioncli.jobs.volumes import process_volume
+            from regioncli.jobs.volumes.tasks import process_volume
 
             if outcome := process_volume(self.command.name, item, self.request, self.output):
                 return outcome

@@ -195,3 +195,12 @@ def test_memory_does_not_follow_the_number_of_planes(tmp_path, store):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] - peaks[1] < 20 * 256 * 256
+
+
+@pytest.mark.parametrize(("limit", "status"), [(1, "held"), (30, "ok")])
+def test_a_volume_is_held_back_as_a_whole(tmp_path, limit, status):
+    (images, masks), out = write_folders(tmp_path, "imagej", images=IMAGE, masks=ROUGH)
+    succeed("refine", images, masks, "-o", out.parent, "--max-shift", limit)
+    (row,) = rows_of(out.parent / "report.csv")
+    assert (row["status"], int(row["pixels_changed"])) == (status, np.sum(load(out) != ROUGH))
+    assert np.array_equal(load(out), ROUGH) == (status == "held")

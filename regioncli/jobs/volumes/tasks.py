@@ -2,14 +2,12 @@
 
 import shutil
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import starmap
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,22 +18,15 @@ from regioncli.files.mask_stacks import MaskStack, open_masks
 from regioncli.files.names import is_stack_name
 from regioncli.files.planes import Stack
 from regioncli.files.stacks import check_aligned, open_images_under, picture_at
+from regioncli.jobs.deciding.holding import hold_back
 from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.pictures import Drawing, draw_pictures, draw_previews
 from regioncli.jobs.recipes import Request
-from regioncli.jobs.volume_scoring import VolumeScores
-from regioncli.mask_kinds import distinct
-from regioncli.reports.measures import physical_size
+from regioncli.jobs.volumes.scores import VolumeScores
+from regioncli.jobs.volumes.tally import Cleaned, VolumeTally, area_of, size_columns
 from regioncli.reports.review.previews import view
-from regioncli.reports.tables import Row
+from regioncli.results import Patch
 from regioncli.settings.batch import MaskOptions
-
-
-class Cleaned(NamedTuple):
-    """A plane's new ids, and report columns that are averaged over the planes."""
-
-    ids: np.ndarray
-    row: Row
 
 
 @dataclass(frozen=True)
@@ -54,7 +45,7 @@ class _Slices:
 
 def process_volume(command: str, item: Item, request: Request, output: Output) -> Outcome | None:
     """The outcome of `refine` or `resegment-labels`, or None if the sample's mask is no stack."""
-    sample, started = item.subject, time.perf_counter()
+    sample, started, is_refine = item.subject, time.perf_counter(), command == "refine"
     if (masks := open_masks(sample.regions.path, request.masks)) is None:
         return None
     with ExitStack() as held:
@@ -62,20 +53,29 @@ def process_volume(command: str, item: Item, request: Request, output: Output) -
         name = _output_name(item, request, output)
         images = held.enter_context(open_images_under(masks.stack, sample.image.path, request.masks.axes))
         truth = _open_truth(sample, masks, request.masks, held) if sample.truth else None
-        tally = _Tally(masks, VolumeScores(truth, masks, segments=command != "refine") if truth else None)
-        planes = _each_time(_refined if command == "refine" else _resegmented, images, masks, request)
         # The store decides whether the result may take its place, and may be on another machine.
         finished = Path(name).with_name(f".{Path(name).name}.finished")
-        with replacing(finished) as draft:
-            masks.write(draft, name, starmap(tally.add, enumerate(planes)), getattr(request.options, "relabel", False))
-        index, before, after = tally.most_changed
+
+        def write(planes: Iterable[Cleaned]) -> VolumeTally:
+            scores = VolumeScores(truth, masks, segments=not is_refine) if truth else None
+            tally = VolumeTally(masks, scores, by_shift=item.choices is not None)
+            with replacing(finished) as draft:
+                relabel = getattr(request.options, "relabel", False)
+                masks.write(draft, name, starmap(tally.add, enumerate(planes)), relabel)
+            return tally
+
+        tally = write(_each_time(_refined if is_refine else _resegmented, images, masks, request))
+        row, (index, before, after) = tally.refined() if is_refine else tally.resegmented(), tally.most_changed
+        if hold_back(item.choices, [row], {0: (Patch(0, 0, before), Patch(0, 0, after))}, images.size):
+            tally = write(Cleaned(masks.mask(place).ids) for place in range(len(masks)))
         image = picture_at(images, index).pixels
-    rows = [
-        tally.row(command)
-        | _size(tally.area, images, masks.stack)
-        | {"seconds": round(time.perf_counter() - started, 4)}
-    ]
-    drawing = Drawing(before, after, None, lambda: [view(image, before, after, regions=command != "refine")])
+    rows = [row | tally.totals(images, masks.stack) | {"seconds": round(time.perf_counter() - started, 4)}]
+    drawing = Drawing(
+        before,
+        before if row["status"] in ("held", "reverted") else after,
+        None,
+        lambda: [view(image, before, after, regions=not is_refine)],
+    )
     files: dict[str, Content] = {
         name: partial(shutil.move, finished),
         **draw_pictures(request.pictures, sample.stem, image, drawing),
@@ -95,8 +95,8 @@ def evaluate_volume(sample: Sample, options: MaskOptions) -> Outcome | None:
         for index in range(len(masks)):
             ids = masks.mask(index).ids
             scores.add(index, {"": ids})
-            area += _area(ids, masks)
-    row = {"status": "ok", "mask_read_as": masks.description, **_size(area, masks.stack, truth.stack)}
+            area += area_of(ids, masks)
+    row = {"status": "ok", "mask_read_as": masks.description, **size_columns(area, masks.stack, truth.stack)}
     return Outcome([row | scores.row()])
 
 
@@ -141,7 +141,7 @@ def _refined(images: _Slices, rough: _Slices, masks: MaskStack, request: Request
     options = {"method": request.method, "mask_kind": masks.kind, "ignore": masks.void, **asdict(request.settings)}
     for result in refine_volume(planes, **options):
         ids = result.mask if masks.kind == "ids" else result.mask * np.uint8(255)
-        yield Cleaned(ids, {"confidence": result.confidence, "confidence_before": result.given_confidence})
+        yield Cleaned(ids, result.confidence, result.given_confidence)
 
 
 def _resegmented(images: _Slices, labels: _Slices, masks: MaskStack, request: Request) -> Iterator[Cleaned]:
@@ -150,57 +150,4 @@ def _resegmented(images: _Slices, labels: _Slices, masks: MaskStack, request: Re
     for result in resegment_volume(
         images, labels, method=request.method, ignore=masks.void, **asdict(request.settings)
     ):
-        yield Cleaned(result.mask, {"labels_kind": result.kind})
-
-
-@dataclass
-class _Tally:
-    """What a report says of a volume. `most_changed` is the plane that pictures show, with its ids before and after."""
-
-    masks: MaskStack
-    scores: VolumeScores | None
-    area: int = 0
-    changed: int = 0
-    most_changed: tuple[int, np.ndarray, np.ndarray] = field(init=False)
-    _record: int = -1
-    _labels: set[int] = field(default_factory=set)
-    _sums: Counter[str] = field(default_factory=Counter)
-    _kind: str | None = None
-
-    def add(self, index: int, plane: Cleaned) -> np.ndarray:
-        before, area = self.masks.mask(index).ids, _area(plane.ids, self.masks)
-        changed = int(np.count_nonzero(before != plane.ids))
-        if changed > self._record:
-            self._record, self.most_changed = changed, (index, before, plane.ids)
-        self.area, self.changed = self.area + area, self.changed + changed
-        self._labels.update(distinct(plane.ids).tolist())
-        self._kind = plane.row.get("labels_kind") or self._kind
-        self._sums.update({name: area * value for name, value in plane.row.items() if name.startswith("confidence")})
-        if self.scores:
-            self.scores.add(index, {"_before": before, "_after": plane.ids})
-        return plane.ids
-
-    def row(self, command: str) -> Row:
-        """Confidences are the planes', weighted by area."""
-        masks = self.masks
-        row = {"status": "ok", "pixels_changed": self.changed, **(self.scores.row() if self.scores else {})}
-        if command == "refine":
-            means = {name: round(total / self.area, 4) if self.area else 1.0 for name, total in self._sums.items()}
-            return row | means | {"status": "ok" if masks.drawn else "empty", "mask_read_as": masks.description}
-        before, after = (len({*ids} - {masks.void}) for ids in (masks.levels.tolist(), self._labels))
-        return row | {
-            "labels_read_as": masks.description,
-            "labels_kind": self._kind,
-            "labels_before": before,
-            "labels_after": after,
-        }
-
-
-def _area(ids: np.ndarray, masks: MaskStack) -> int:
-    return int(np.count_nonzero((ids != 0) & (ids != masks.void)))
-
-
-def _size(area: int, *stacks: Stack) -> Row:
-    """By the first stack that is calibrated: a volume if it has slices, else the sum of the planes' areas."""
-    stack = next((each for each in stacks if each.calibration.pixel), stacks[0])
-    return {"area": area, **physical_size(area, stack.calibration, is_volume=stack.length("Z") > 1)}
+        yield Cleaned(result.mask, kind=result.kind)

@@ -1,0 +1,1 @@
+"""A stack as one sample of `refine`, `resegment-labels` or `evaluate`."""
