@@ -10,6 +10,7 @@ from regioncli.geometry import within
 from regioncli.results import Patch
 
 MATCHING_IOU = 0.5  # above it, an instance of a label map can have one partner only
+_TOO_MANY_TO_BE_CONFUSED = 5
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,12 @@ class Matching:
     def detections(self) -> Detections:
         hits = [iou for iou in self.ious.values() if iou > MATCHING_IOU]
         return Detections(len(hits), len(self.found_ids) - len(hits), len(self.true_ids) - len(hits), sum(hits))
+
+    @property
+    def ids_are_unrelated(self) -> bool:
+        """Whether many regions agree but for their ids, and most do so: more than a classifier would get wrong."""
+        differ = [true != self.partners[true] for true, iou in self.ious.items() if iou > MATCHING_IOU]
+        return len(differ) >= _TOO_MANY_TO_BE_CONFUSED and 2 * sum(differ) > len(differ)
 
     def renumbered(self, result: np.ndarray) -> np.ndarray:
         """The map of found instances with their partners' ids. The others get ids that the truth does not have."""

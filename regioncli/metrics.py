@@ -85,12 +85,17 @@ def confusion(truth: np.ndarray, result: np.ndarray, void: np.ndarray | None = N
     return Counter({(true, found): count for true, found, count in entries.tolist()})
 
 
-def iou_by_class(counts: Confusion) -> dict[int, float]:
-    """The IoU of each id that either side has, 0 too. On a data set's summed counts, their mean is its mIoU."""
+def overlaps_by_class(counts: Confusion) -> dict[int, tuple[int, int]]:
+    """The pixels of intersection and of union for each id that either side has, 0 too."""
     unions: Counter[int] = Counter()
     for pair, pixels in counts.items():
         unions.update(dict.fromkeys(pair, pixels))
-    return {number: counts.get((number, number), 0) / unions[number] for number in sorted(unions)}
+    return {number: (counts.get((number, number), 0), unions[number]) for number in sorted(unions)}
+
+
+def iou_by_class(counts: Confusion) -> dict[int, float]:
+    """On a data set's summed counts, their mean is its mIoU."""
+    return {number: shared / either for number, (shared, either) in overlaps_by_class(counts).items()}
 
 
 def score(truth: np.ndarray, result: np.ndarray, void: np.ndarray | None = None) -> Scores:

@@ -18,13 +18,25 @@ from regioncli.settings.batch import BatchOptions, MaskOptions
     help="davis scores each object of each sequence, without its first and last frame; auto takes it for folders of "
     "sequences with frames named like 00000.png.",
 )
+@click.option(
+    "--ids",
+    type=click.Choice(["auto", "classes", "instances"]),
+    default="auto",
+    help="What the ids of label maps mean. Classes are compared by id, and instances are matched by their overlap.",
+)
 @options.mask_suffix_option
 @options.mask_options
 @options.batch_options
 def evaluate(
-    results: Path, truth: Path, protocol: str, mask_suffix: str, mask_options: MaskOptions, batch: BatchOptions
+    results: Path,
+    truth: Path,
+    protocol: str,
+    ids: str,
+    mask_suffix: str,
+    mask_options: MaskOptions,
+    batch: BatchOptions,
 ) -> int:
-    """Score any masks against the truth, and print the means.
+    """Score any masks against the truth, and print the scores.
 
     RESULTS and TRUTH are files, or folders whose files pair by relative path and stem. --report gives a row for each.
 
@@ -34,4 +46,4 @@ def evaluate(
     """
     from regioncli.jobs.evaluate import evaluate_files
 
-    return evaluate_files(results, truth, protocol, mask_suffix, mask_options, batch)
+    return evaluate_files(results, truth, protocol, ids, mask_suffix, mask_options, batch)

@@ -1,8 +1,10 @@
 """What a running batch says: failures always, progress only on a terminal."""
 
 import sys
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from regioncli.reports.scores import score_lines
 
 T = TypeVar("T")
 
@@ -25,6 +27,11 @@ def say(line: str) -> None:
     """Print a line that may hold names which the stream's encoding lacks."""
     encoding = sys.stdout.encoding or "utf-8"
     print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def say_scores(totals: Mapping[str, Any]) -> None:
+    for line in score_lines(totals):
+        say(line)
 
 
 def printable(text: str) -> str:

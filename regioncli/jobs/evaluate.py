@@ -7,8 +7,10 @@ from pathlib import Path
 
 from regioncli.datasets.model import Sample
 from regioncli.datasets.pairing import Sources, pair_results, reader_of, refuse_unused_options
+from regioncli.datasets.registry import format_named
 from regioncli.errors import UsageError
 from regioncli.files.names import natural_key
+from regioncli.jobs.console import say_scores
 from regioncli.jobs.items import Item, failed
 from regioncli.jobs.runner import Destination, open_batch
 from regioncli.reports import columns
@@ -19,7 +21,7 @@ _FRAME = re.compile(r"[^/]+/\d{5}")
 
 
 def evaluate_files(
-    results: Path, truth: Path, protocol: str, mask_suffix: str, masks: MaskOptions, options: BatchOptions
+    results: Path, truth: Path, protocol: str, ids: str, mask_suffix: str, masks: MaskOptions, options: BatchOptions
 ) -> int:
     """Score every result, print the means and write the reports asked for. Returns the number of failures."""
     from regioncli.jobs.evaluate_task import EvaluateTask
@@ -36,14 +38,16 @@ def evaluate_files(
         sequences[sample.stem.rpartition("/")[0]].append(sample)
     numbered = all(len(each) > 2 and all(_FRAME.fullmatch(one.stem) for one in each) for each in sequences.values())
     davis = protocol == "davis" or (protocol == "auto" and numbered)
+    if ids != "auto" and (davis or any(format_named(each.format).holds_objects for each in (found, true))):
+        raise UsageError("--ids is for two label maps, scored image by image; leave it out")
     firsts = {sample.key: each[0] for each in sequences.values() for sample in each[1:-1]} if davis else None
     claims = [Item("", inputs=[str(results), str(truth)])]
     with open_batch("evaluate", [_item(each, firsts) for each in samples], Destination(), options, claims) as batch:
-        batch.run(EvaluateTask(reader_of(found, masks), reader_of(true, masks.for_truth)))
+        batch.run(EvaluateTask(reader_of(found, masks), reader_of(true, masks.for_truth), ids))
         if not options.dry_run:
             report = batch.report(
                 columns.EVALUATE_DAVIS if davis else columns.EVALUATE,
-                settings={"protocol": "davis" if davis else "images", "masks": asdict(masks)},
+                settings={"protocol": "davis" if davis else "images", "ids": ids, "masks": asdict(masks)},
                 totals=davis_totals(batch.rows()) if davis else {},
                 inputs={"results": str(results), "truth": str(truth)},
             )
@@ -76,6 +80,4 @@ def _print_means(report: Report) -> None:
     print(f"{'protocol':18}{report.settings['protocol']}")
     for status, count in figures["statuses"].items():
         print(f"{'scored' if status == 'ok' else status:18}{count}")
-    means = {key: figures[key] for key in "jf" if key in figures} if "objects" in figures else figures["means"]
-    for name, value in means.items():
-        print(f"{name:18}{value:.4f}")
+    say_scores(figures)

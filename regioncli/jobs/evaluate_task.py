@@ -24,6 +24,7 @@ class EvaluateTask:
 
     reader: Reader
     truth_reader: Reader
+    ids: str = "auto"
 
     def __call__(self, item: Item) -> Outcome:
         sample, first = item.subject
@@ -35,7 +36,7 @@ class EvaluateTask:
         if first:
             sequence = {"sequence": sample.stem.rpartition("/")[0]}
             return Outcome([row | sequence for row in [*_score_frame(result, truth, *self._read(first)), *faults]])
-        compared = scoring.compare(truth, result)
+        compared = scoring.compare(truth, result, ids=self.ids)
         row = {"status": "ok", "mask_read_as": result.description, "area": int(np.count_nonzero(compared.results[0]))}
         return Outcome([row | scoring.score_maps(compared), *faults])
 

@@ -92,8 +92,12 @@ def _refine_objects(loaded: Loaded, given: Regions, request: Request) -> Process
         views=lambda: previews.object_views(image, before, proposed, truths),
         viewed=chosen,
     )
-    empty = [{"status": "empty", "message": "it has no annotations"}]
-    return Processed(replace(given, objects=results), rows or empty, drawing, memo)
+    empty: list[Row] = [{"status": "empty", "message": "it has no annotations"}]
+    result, rows = replace(given, objects=results), rows or empty
+    if loaded.truth:
+        tallies = scoring.compare(loaded.truth, given, result).tallies
+        rows[0]["tallies"] = dict(zip(["_before", "_after"], tallies, strict=True))
+    return Processed(result, rows, drawing, memo)
 
 
 def outlined(given: Object, refined: RefinedObject | None) -> Object:

@@ -1,5 +1,6 @@
 """The commands that take one image at a time. Only their workers load the numeric stack."""
 
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from regioncli.datasets.pairing import Sources, list_images, pair_up, reader_of,
 from regioncli.datasets.registry import choose_output, format_named
 from regioncli.errors import UsageError
 from regioncli.files.names import is_stack_name
+from regioncli.jobs.console import say_scores
 from regioncli.jobs.deciding.review import Review
 from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.overwrites import refuse_shared_folders
@@ -22,7 +24,7 @@ from regioncli.jobs.pictures import Drawing, draw_pictures, draw_previews, pictu
 from regioncli.jobs.recipes import Request
 from regioncli.jobs.runner import Destination, open_batch
 from regioncli.reports import columns
-from regioncli.reports.tables import Row
+from regioncli.reports.tables import Row, totals
 from regioncli.settings.batch import BatchOptions
 from regioncli.settings.decisions import DecisionOptions
 
@@ -200,10 +202,12 @@ def run_samples(
         if own.holds_objects and command.object_columns:
             names, scores = (*command.object_columns, *["value"] * (not writer.holds_objects)), command.object_scores
         review.conclude(batch.rows(), batch.store, reported=bool(destination.report or options.reports))
-        batch.report(
+        report = batch.report(
             [*names, *(scores if truth else ()), *columns.PHYSICAL, *review.columns, "message"],
             review.amend,
             settings=request.shown(writer) | review.settings,
             inputs=sources.shown(out),
         )
+        if truth and (pairing.single or sys.stdout.isatty()):
+            say_scores(totals(report))
     return batch.failures

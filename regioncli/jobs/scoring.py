@@ -10,11 +10,13 @@ import numpy as np
 from regioncli.datasets import patches
 from regioncli.datasets.model import Size
 from regioncli.datasets.regions import Object, Regions
+from regioncli.datasets.tallies import Tally, class_map, tally_classes, tally_instances, tally_objects
 from regioncli.files.masks import VOID, Mask
+from regioncli.labels.kinds import are_instances
 from regioncli.labels.quality import achievable_accuracy, boundary_recall
 from regioncli.mask_kinds import distinct
 from regioncli.matching import match_ids
-from regioncli.metrics import boundary_f, boundary_radius, confusion, iou, score
+from regioncli.metrics import boundary_f, boundary_iou, boundary_radius, boundary_width, confusion, iou, score
 from regioncli.reports.tables import Row
 from regioncli.results import Patch
 
@@ -24,11 +26,16 @@ _WIDEST_RIM = np.ones((13, 13), np.uint8)
 
 
 class Comparison(NamedTuple):
-    """Maps in the same ids, or all boolean, and the pixels where the truth does not say."""
+    """Maps in the same ids, or all boolean, and the pixels where the truth does not say.
+
+    `kind` is "object", "classes" or "instances". Each result has a tally for the data set's scores.
+    """
 
     truth: np.ndarray
     results: list[np.ndarray]
     unknown: np.ndarray | None
+    kind: str
+    tallies: list[Tally]
 
 
 def without_void(mask: Mask) -> np.ndarray:
@@ -56,55 +63,75 @@ def unknown_pixels(truth: Mask, one_object: bool = False) -> np.ndarray | None:
     return None if truth.void is None else truth.values == truth.void
 
 
-def compare(truth: Regions, *results: Regions) -> Comparison:
-    """Ids are compared as they are where both sides number classes, and objects are matched by their overlap.
+def compare(truth: Regions, *results: Regions, ids: str = "auto") -> Comparison:
+    """Classes are compared by their ids, and instances matched by their overlap. Otherwise all is one object.
 
-    Otherwise everything but background is one object. The first of `results` decides for all.
+    `ids` says what two label maps hold. The first of `results` decides for all.
     """
     true, first = true_mask(truth), results[0].as_mask()
     true_ids, maps = without_void(true), [without_void(each.as_mask()) for each in results]
     if truth.mask is not None and results[0].mask is not None:
-        as_ids = _number_classes(true, first)
-    elif as_ids := true.kind == first.kind == "ids":
-        true_ids, maps = _matched(truth, true_ids, results[0], maps)
-    if not as_ids:
-        true_ids, maps = true_ids != 0, [ids != 0 for ids in maps]
-    return Comparison(true_ids, maps, unknown_pixels(true, not as_ids))
+        kind = _kind_of_maps(true, first, true_ids, maps[0]) if ids == "auto" else ids
+    elif not true.kind == first.kind == "ids":
+        kind = "object"
+    elif truth.mask is None and results[0].mask is None:
+        kind = "instances"
+    else:
+        # A label map may number classes or instances, so objects meet it in the way that agrees better.
+        by_class = class_map(truth, true_ids), [class_map(*pair) for pair in zip(results, maps, strict=True)]
+        tries = {"classes": by_class, "instances": (true_ids, maps)}
+        qualities = {name: match_ids(confusion(a, b[0])).detections.panoptic_quality for name, (a, b) in tries.items()}
+        true_ids, maps = tries[kind := max(qualities, key=qualities.__getitem__)]
+    if kind == "object":
+        true_ids, maps = true_ids != 0, [each != 0 for each in maps]
+    elif kind == "instances":
+        true_ids, maps = _as_instances(true, true_ids), [_as_instances(first, each) for each in maps]
+    unknown = unknown_pixels(true, kind == "object")
+    counts = [confusion(true_ids, each, unknown) for each in maps]
+    if truth.mask is None and results[0].mask is None:
+        tallies = [tally_objects(truth, each, unknown) for each in results]
+    else:
+        tallies = list(map(tally_instances if kind == "instances" else tally_classes, counts))
+    if kind == "instances" or (kind == "classes" and not (truth.mask and results[0].mask)):
+        maps = [match_ids(pairs).renumbered(each) for pairs, each in zip(counts, maps, strict=True)]
+    return Comparison(true_ids, maps, unknown, kind, tallies)
 
 
-def _number_classes(truth: Mask, given: Mask) -> bool:
-    if truth.soft or given.soft:
+def number_alike(true: set[int], found: set[int]) -> bool:
+    """Whether two sides' ids, less background and void, are of one numbering, and not merely "foreground"."""
+    if {255} in (true, found) or true == {128, 255}:
         return False
-    if truth.coding.palette is not None and given.coding.palette is not None and truth.kind == given.kind == "ids":
-        return True
-    first, second = (set(distinct(mask.values).tolist()) - {0, mask.void} for mask in (truth, given))
-    return max(len(first), len(second)) > 1 and bool(first & second) and {255} not in (first, second)
+    small = max(true | found, default=0) < _CLASS_NUMBERS
+    return small or not (true and found) or (max(len(true), len(found)) > 1 and bool(true & found))
 
 
-def _matched(
-    truth: Regions, true_ids: np.ndarray, result: Regions, maps: list[np.ndarray]
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """A label map may number classes or instances, so objects meet it in the way that agrees better."""
-    tries = [(true_ids, maps)]
-    if truth.mask is not None or result.mask is not None:
-        tries.append((_by_class(truth, true_ids), [_by_class(result, ids) for ids in maps]))
-    matchings = [match_ids(confusion(true, found[0])) for true, found in tries]
-    best = max(range(len(tries)), key=lambda at: matchings[at].detections.panoptic_quality)
-    return tries[best][0], [matchings[best].renumbered(ids) for ids in tries[best][1]]
+def _kind_of_maps(truth: Mask, given: Mask, true_ids: np.ndarray, found_ids: np.ndarray) -> str:
+    if truth.soft or given.soft:
+        return "object"
+    true, found = (set(distinct(ids).tolist()) - {0} for ids in (true_ids, found_ids))
+    deep = truth.values.dtype in (np.uint16, np.uint32) and truth.coding.colors is None
+    if (
+        len(true) > 1
+        and (deep or match_ids(confusion(true_ids, found_ids)).ids_are_unrelated)
+        and are_instances(true_ids)
+    ):
+        return "object" if found and given.kind == "binary" else "instances"
+    in_palettes = truth.coding.palette is not None and given.coding.palette is not None
+    return "classes" if (in_palettes and truth.kind == given.kind == "ids") or number_alike(true, found) else "object"
 
 
-def _by_class(regions: Regions, ids: np.ndarray) -> np.ndarray:
-    classes = [regions.objects[at].tag.number + 1 for at in regions.painted()]
-    return ids if regions.mask is not None else np.array([0, *classes])[ids]
+def _as_instances(mask: Mask, ids: np.ndarray) -> np.ndarray:
+    """Those of a binary or soft mask are its pieces."""
+    return ids if mask.kind == "ids" else cv2.connectedComponents((ids != 0).view(np.uint8))[1]
 
 
 def score_maps(compared: Comparison, endings: Sequence[str] = ("",)) -> Row:
     """The scores of each result, in columns with these endings."""
-    return {
-        name + ending: round(value, 6)
-        for ending, ids in zip(endings, compared.results, strict=True)
-        for name, value in asdict(score(compared.truth, ids, compared.unknown)).items()
-    }
+    row: Row = {"compared_as": compared.kind, "tallies": dict(zip(endings, compared.tallies, strict=True))}
+    for ending, ids in zip(endings, compared.results, strict=True):
+        scores = asdict(score(compared.truth, ids, compared.unknown))
+        row |= {name + ending: round(value, 6) for name, value in scores.items()}
+    return row
 
 
 def score_segments(true_ids: np.ndarray, unknown: np.ndarray | None, results: Mapping[str, np.ndarray]) -> Row:
@@ -165,4 +192,5 @@ def score_object(before: Patch, after: Patch, truth: Patch | None, size: Size) -
         row[f"erroneous_pixels_{when}"] = int(np.count_nonzero(true != mask))
         row[f"iou_{when}"] = round(iou(true, mask), 6)
         row[f"boundary_f_{when}"] = round(boundary_f(true, mask, boundary_radius(size)), 6)
+        row[f"boundary_iou_{when}"] = round(boundary_iou(true, mask, boundary_width(size)), 6)
     return row

@@ -3,7 +3,7 @@
 import numpy as np
 
 from regioncli.labels.graph import RegionGraph
-from regioncli.labels.pieces import areas_of, group_pairs, heaviest
+from regioncli.labels.pieces import areas_of, find_pieces, group_pairs, heaviest
 
 FEWEST_LABELS = 50
 
@@ -26,6 +26,14 @@ def is_picture(pieces: np.ndarray, piece_ids: np.ndarray) -> bool:
     in_one_piece = areas[heaviest(owners, areas)] / np.bincount(owners, areas)
     steps = np.abs(np.diff(owners))  # pieces are numbered in reading order
     return bool(np.median(in_one_piece) < _SCATTERED and np.median(steps) < _GENTLE * len(ids))
+
+
+def are_instances(ids: np.ndarray) -> bool:
+    """Whether most ids, 0 apart, are one piece each, as classes seldom are."""
+    pieces, piece_ids = find_pieces(ids, ids == 0)
+    owners, areas = np.unique(piece_ids, return_inverse=True)[1], areas_of(pieces)
+    whole = areas[heaviest(owners, areas)] >= _SHARE_IN_ONE_PIECE * np.bincount(owners, areas)
+    return bool(whole.mean() >= _SHARE_IN_ONE_PIECE)
 
 
 def are_superpixels(graph: RegionGraph, owners: np.ndarray) -> bool:

@@ -13,12 +13,12 @@ REFINE = (
     "image", "status", "mask_read_as", "pixels_changed", "seconds", "confidence", "confidence_before", "area",
     "fingerprint",
 )  # fmt: skip
-REFINE_SCORES = _before_and_after("erroneous_pixels", "iou", "boundary_f", "class_iou")
+REFINE_SCORES = _before_and_after("erroneous_pixels", "iou", "boundary_f", "class_iou", "boundary_iou")
 REFINE_OBJECTS = (
     "image", "annotation", "label", "status", "shape", "area", "pixels_changed", "seconds", "confidence",
     "confidence_before", "mask_read_as", "fingerprint",
 )  # fmt: skip
-REFINE_OBJECT_SCORES = _before_and_after("erroneous_pixels", "iou", "boundary_f")
+REFINE_OBJECT_SCORES = _before_and_after("erroneous_pixels", "iou", "boundary_f", "boundary_iou")
 
 RESEGMENT_COUNTS = (*_before_and_after("labels", "regions"), "pixels_changed")
 RESEGMENT = ("image", "status", "labels_read_as", "labels_kind", *RESEGMENT_COUNTS, "seconds", "area")
@@ -37,6 +37,8 @@ EVALUATE = (
     "iou",
     "boundary_f",
     "class_iou",
+    "boundary_iou",
+    "compared_as",
     "area",
     *PHYSICAL,
     "message",

@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import Any, TextIO
 
 from regioncli import __version__
+from regioncli.reports.scores import DatasetScores
 
 FORMAT = 1
 
@@ -46,11 +47,13 @@ def write_table(report: Report, suffix: str, stream: TextIO) -> None:
 
 
 def totals(report: Report) -> dict[str, Any]:
-    """The number of rows, their count by status, and the mean of each column of numbers."""
+    """The number of rows, their count by status, the mean of each column of numbers, and the data set's scores."""
     statuses: Counter[str] = Counter()
     counts: Counter[str] = Counter()
     sums: defaultdict[str, float] = defaultdict(float)
+    scores = DatasetScores()
     for row in report.rows():
+        scores.add(row)
         statuses[row["status"]] += 1
         for column in report.columns:
             if isinstance(row.get(column), int | float) and not (
@@ -59,7 +62,7 @@ def totals(report: Report) -> dict[str, Any]:
                 counts[column] += 1
                 sums[column] += row[column]
     means = {column: round(sums[column] / counts[column], 6) for column in report.columns if counts[column]}
-    return {"rows": statuses.total(), "statuses": dict(statuses), "means": means, **report.totals}
+    return {"rows": statuses.total(), "statuses": dict(statuses), "means": means, **scores.figures(), **report.totals}
 
 
 def davis_totals(rows: Iterable[Row]) -> Row:

@@ -1,5 +1,6 @@
 """Planning `track-roi`, running its clips as a batch, and reporting."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from regioncli.datasets.registry import choose_output, format_named
 from regioncli.datasets.stacks import Stacks, by_plane
 from regioncli.errors import InputError, UsageError
 from regioncli.files.names import IMAGE_SUFFIXES, find_images, is_stack_name, natural_key, stem_key
-from regioncli.jobs.console import say
+from regioncli.jobs.console import say, say_scores
 from regioncli.jobs.items import Item, Outcome, failed
 from regioncli.jobs.overwrites import refuse_shared_folders
 from regioncli.jobs.pictures import picture_paths
@@ -22,7 +23,7 @@ from regioncli.jobs.runner import Destination, open_batch
 from regioncli.jobs.track.history import History, recall, with_history
 from regioncli.jobs.track.progress import Plan, open_progress
 from regioncli.reports import columns
-from regioncli.reports.tables import davis_totals
+from regioncli.reports.tables import davis_totals, totals
 from regioncli.settings.batch import BatchOptions
 
 
@@ -84,12 +85,14 @@ def track_files(
             "j": truth,
             "f": truth,
         }
-        batch.report(
+        report = batch.report(
             [*(column for column in columns.TRACK if wanted.get(column, True)), *columns.measured(batch.rows())],
             settings=request.shown(writer),
             totals=davis_totals(batch.rows()) if truth else {},
             inputs=sources.shown(out),
         )
+        if truth and (not frames.names or sys.stdout.isatty()):
+            say_scores(totals(report))
     return batch.failures
 
 
