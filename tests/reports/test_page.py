@@ -193,3 +193,21 @@ def test_a_clip_is_followed_through_time_under_its_plot(tmp_path, visit, size):
     tab.click("#suggested button")
     tab.press("ArrowRight")
     assert tab.text(".current h2") == "shot_142.jpg" and tab.text(".current [data-fact=confidence] dd") == "0.324"
+
+
+def test_the_saved_decisions_are_applied_and_the_next_page_shows_them(tmp_path, monkeypatch, visit):
+    monkeypatch.chdir(tmp_path)
+    for name in ('=é, "a"', "b"):
+        save(tmp_path / f"images/{name}.png", disc_image())
+        save(tmp_path / f"masks/{name}.png", rough_disc())
+    command = "refine", "images", "masks", "-o", "out", "--report", "review.html", "--jobs", 1
+    assert invoke(*command).exit_code == 0
+    tab = visit(tmp_path / "review.html")
+    tab.press("2", "j", "3")
+    (tmp_path / "decisions.csv").write_bytes(saved := tab.save())
+    result = invoke(*command, "--decisions", "decisions.csv")
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert (tmp_path / 'out/=é, "a".png').read_bytes() == (tmp_path / 'masks/=é, "a".png').read_bytes()
+    tab.reload()
+    assert tab.texts(".current figcaption") == ["before", "after (not used)"] and tab.save() == saved
+    assert "reverted 1" in tab.text("#totals") and "masks masks" in tab.text("#run")
