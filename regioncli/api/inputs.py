@@ -55,6 +55,23 @@ def as_image(value: ArrayLike, channel_axis: ChannelAxis, mask_shape: tuple[int,
     return as_bands(image if channel_axis is None else np.ascontiguousarray(np.moveaxis(image, channel_axis, -1)))
 
 
+def as_volume(value: ArrayLike, channel_axis: ChannelAxis, mask_shape: tuple[int, ...]) -> np.ndarray | None:
+    """The image as (slices, height, width[, channels]) if it is the volume of such a mask, else None."""
+    if len(mask_shape) != 3 or 1 in mask_shape or 0 in mask_shape:
+        return None
+    image = as_array(value, "image")
+    if channel_axis == "auto":
+        if mask_shape in (image.shape[:3], image.shape[-3:]) and min(mask_shape) > _MOST_COLOR_CHANNELS:
+            raise InputError(
+                f"the image has shape {image.shape} and the mask {mask_shape}; for a grey volume give "
+                "channel_axis=None, and otherwise the axis of the image's channels"
+            )
+        return None
+    if channel_axis is not None:
+        image = np.moveaxis(image, checked_axis("channel_axis", channel_axis, image), -1)
+    return image if image.ndim == 3 + (channel_axis is not None) and image.shape[:3] == mask_shape else None
+
+
 def checked_axis(name: str, axis: object, array: np.ndarray) -> int:
     """The axis, counted from the front."""
     if not isinstance(axis, int | np.integer) or not -array.ndim <= axis < array.ndim:

@@ -1,16 +1,29 @@
 """`regioncli.refine`."""
 
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from regioncli.api.class_scores import best_classes, classes_first, second_class_probability
-from regioncli.api.inputs import ChannelAxis, Letterbox, Placement, are_logits, as_array, as_image, only_plane
+from regioncli.api.inputs import (
+    ChannelAxis,
+    Letterbox,
+    Placement,
+    are_logits,
+    as_array,
+    as_image,
+    as_volume,
+    only_plane,
+    sigmoid,
+)
 from regioncli.api.messages import in_python_terms
 from regioncli.errors import UsageError
+from regioncli.mask_kinds import interpret
 from regioncli.refining import api as refining
+from regioncli.refining.volumes import refine_volume
 from regioncli.results import Refinement
 
 
@@ -33,7 +46,8 @@ def refine(
     Parameters
     ----------
     image : (H, W[, C]) array, tensor or PIL image
-        Of any numeric type and range. Three channels are read as RGB.
+        Of any numeric type and range. Three channels are read as RGB. With `channel_axis` given, it may be a volume
+        (Z, H, W[, C]) with a mask of (Z, H, W), whose slices are then made to agree.
     mask : (h, w) or (classes, h, w) array, tensor or PIL image
         Booleans, ids with 0 for the background, probabilities, logits or a trimap; or the probabilities or logits of
         each class. It is scaled to the image, whose proportions it must have. A batch axis of length 1 is dropped.
@@ -84,6 +98,12 @@ def refine(
     ((96, 96), True)
     """
     given = as_array(mask, "mask")
+    if (slices := as_volume(image, channel_axis, given.shape)) is not None:
+        if stretch_mask or letterbox or class_axis is not None:
+            raise UsageError(
+                "a volume's mask has the volume's own shape; leave out stretch_mask, letterbox, class_axis"
+            )
+        return _refine_slices(slices, given, mask_kind, ignore, method=method, **options)
     image = as_image(image, channel_axis, given.shape)
     placement = Placement(image.shape, stretch_mask, letterbox)
     plane = only_plane(given) if class_axis is None else None
@@ -102,3 +122,18 @@ def refine(
         mask_kind, dtype = (reading.kind, None) if reading.soft else ("ids", plane.dtype)
     result = refining.refine(image, rough, method=method, mask_kind=mask_kind, ignore=ignore, **options)
     return result if dtype is None else replace(result, mask=result.mask.astype(dtype, copy=False))
+
+
+def _refine_slices(image: np.ndarray, mask: np.ndarray, kind: str, ignore: int | None, **options: Any) -> Refinement:
+    rows = mask.reshape(-1, mask.shape[-1])
+    rows = sigmoid(rows) if kind in ("auto", "probabilities") and are_logits(rows) else rows
+    reading = interpret(rows, "ids" if ignore is not None and kind == "auto" else kind)
+    slices = zip(image, reading.values.reshape(mask.shape), strict=True)
+    results = list(refine_volume(slices, mask_kind=reading.kind if reading.soft else "ids", ignore=ignore, **options))
+    drawn = [result for result in results if result.mask.any()] or results
+    return Refinement(
+        np.array([result.mask for result in results], bool if reading.soft else mask.dtype),
+        fmean(result.confidence for result in drawn),
+        np.array([result.probability for result in results]),
+        fmean(result.given_confidence for result in drawn),
+    )

@@ -28,7 +28,7 @@ class EvaluateTask:
 
     def __call__(self, item: Item) -> Outcome:
         sample, first = item.subject
-        if outcome := evaluate_volume(sample, self.reader.options):
+        if outcome := evaluate_volume(sample, self.reader.options, self.ids):
             return outcome
         result, truth = self._read(sample)
         assert result

@@ -97,9 +97,9 @@ def compare(truth: Regions, *results: Regions, ids: str = "auto") -> Comparison:
     return Comparison(true_ids, maps, unknown, kind, tallies)
 
 
-def number_alike(true: set[int], found: set[int]) -> bool:
+def number_alike(true: set[float], found: set[float]) -> bool:
     """Whether two sides' ids, less background and void, are of one numbering, and not merely "foreground"."""
-    if {255} in (true, found) or true == {128, 255}:
+    if {255} in (true, found) or true == {128, 255} or ({1} in (true, found) and true and found and not true & found):
         return False
     small = max(true | found, default=0) < _CLASS_NUMBERS
     return small or not (true and found) or (max(len(true), len(found)) > 1 and bool(true & found))

@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 import regioncli
 from regioncli.errors import InputError, UsageError
 from tests.adaptive.scenes import BLUE, RED, disc, grown, iou, painted
+from tests.volumes.scenes import ball, imaged, wobbled
 
 SHAPE = (120, 240)
 DISCS = np.array([disc(SHAPE, 60, 50, 33), disc(SHAPE, 170, 70, 38)])
@@ -200,3 +201,14 @@ def test_options_are_named_as_python_spells_them(options, message):
 def test_importing_gives_the_errors_and_loads_no_numeric_library():
     code = "import sys, regioncli; print(regioncli.errors.InputError.__name__, 'numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "InputError False\n"
+
+
+def test_a_volume_is_refined_once_its_axes_are_named():
+    truth = ball(7, step=3)
+    image, rough = imaged(truth), wobbled(truth, 2.5)
+    result = regioncli.refine(image, rough * np.int16(5), channel_axis=None)
+    assert (result.mask.dtype, result.mask.max(), result.probability.shape) == (np.int16, 5, truth.shape)
+    assert iou(truth, result.mask > 0) > 0.96 > 0.9 > iou(truth, rough > 0)
+    assert iou(truth, regioncli.refine(np.array([image] * 3), rough * 7.5 - 3.7, channel_axis=0).mask) > 0.96
+    with pytest.raises(InputError, match="volume give channel_axis=None"):
+        regioncli.refine(image, rough * 0.8 + 0.1)

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import tifffile
 from pycocotools import mask as coco_masks
 from sklearn.metrics import jaccard_score
 
@@ -65,10 +66,30 @@ def test_instances_are_matched_whatever_their_ids(tmp_path, dtype, count):
     assert totals["panoptic_quality"] == pytest.approx(count / (count + 1), 1e-5)
 
 
+@pytest.mark.parametrize(
+    ("count", "options", "kind"), [(6, [], "instances"), (2, ["--ids", "instances"], "instances"), (2, [], "classes")]
+)
+def test_a_volumes_instances_are_matched_through_all_its_planes(tmp_path, count, options, kind):
+    ids = np.arange(1, count + 1)
+    tifffile.imwrite(tmp_path / "a.tif", np.array([cells(*np.roll(ids, 1))] * 5 + [cells(*0 * ids)]))
+    tifffile.imwrite(tmp_path / "b.tif", np.array([cells(*ids)] * 6))
+    totals, (row,), _ = scores(tmp_path, tmp_path / "a.tif", tmp_path / "b.tif", *options)
+    expected = pytest.approx(5 / 6 * (kind == "instances"), 1e-5)
+    assert (row["compared_as"], row["iou"], totals["iou_by_class"]["1"]) == (kind, expected, expected)
+    assert totals.get("panoptic_quality", 0) == row["boundary_iou"] == expected
+
+
 def test_a_few_swapped_ids_are_confused_classes_unless_told(tmp_path):
     sides = [cells(2, 1, 3)], [cells(1, 2, 3)]
     assert scores(tmp_path, *sides)[1][0]["iou"] == pytest.approx(1 / 3, 1e-5)
     assert scores(tmp_path, *sides, "--ids", "instances")[0]["panoptic_quality"] == 1
+
+
+@pytest.mark.parametrize(
+    ("found", "true", "expected"), [(255, 15, 1), (1, 15, 1), (15, 1, 1), (8, 15, 0), (200, 100, 1)]
+)
+def test_lone_ids_are_foreground_unless_both_are_class_numbers(tmp_path, found, true, expected):
+    assert scores(tmp_path, [cells(found)], [cells(true)])[1][0]["iou"] == expected
 
 
 def test_a_binary_result_against_instances_is_one_object_or_its_pieces(tmp_path):

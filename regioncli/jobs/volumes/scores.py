@@ -6,8 +6,10 @@ from statistics import fmean
 
 import numpy as np
 
+from regioncli.datasets.tallies import tally_classes, tally_instances
 from regioncli.files.mask_stacks import MaskStack
 from regioncli.jobs import scoring
+from regioncli.matching import Matching, match_ids
 from regioncli.metrics import confusion, iou_by_class, score
 from regioncli.reports.tables import Row
 
@@ -15,14 +17,19 @@ from regioncli.reports.tables import Row
 class VolumeScores:
     """Overlaps count the voxels of the whole volume. Outlines are scored in each plane that has any, and averaged.
 
-    With `segments`, the results are over-segmentations, whose ids mean nothing by themselves.
+    With `segments`, the results are over-segmentations, whose ids mean nothing by themselves. `ids` is as in
+    `scoring.compare`.
     """
 
-    def __init__(self, truth: MaskStack, results: MaskStack, segments: bool = False) -> None:
+    def __init__(self, truth: MaskStack, results: MaskStack, segments: bool = False, ids: str = "auto") -> None:
         self._truth, self._void, self._segments = truth, results.void, segments
         true, found = ({*each.levels.tolist()} - {0, each.void} for each in (truth, results))
-        several = max(len(true), len(found)) > 1 and bool(true & found) and {255} not in (true, found)
-        self._as_ids = segments or (truth.kind == results.kind == "ids" and several)
+        self._matching = None
+        if ids == "instances" or (ids == "auto" and not segments and min(len(true), len(found)) > 1):
+            matching = _match(truth, results)
+            self._matching = matching if ids == "instances" or matching.ids_are_unrelated else None
+        numbered = {truth.kind, results.kind} <= {"ids", "binary"} and scoring.number_alike(true, found)
+        self._as_ids = segments or numbered or ids == "classes" or self._matching is not None
         self._counts: dict[str, Counter[tuple[int, int]]] = defaultdict(Counter)
         self._outlines: dict[str, list[float]] = defaultdict(list)
 
@@ -33,6 +40,7 @@ class VolumeScores:
         true = true if self._as_ids else true != 0
         for ending, ids in results.items():
             ids = ids * (ids != self._void) if self._as_ids else (ids != 0) & (ids != self._void)
+            ids = self._matching.renumbered(ids) if self._matching else ids
             self._counts[ending].update(confusion(true, ids, unknown))
             if self._segments:
                 scores = scoring.score_segments(true, unknown, {ending[1:]: ids})
@@ -53,4 +61,17 @@ class VolumeScores:
             row[f"erroneous_pixels{ending}"] = sum(pixels for (true, found), pixels in counts.items() if true != found)
             row[f"iou{ending}"] = fmean([overlap for number, overlap in classes.items() if number] or [1])
             row[f"class_iou{ending}"] = fmean(classes.values() or [1])
-        return {name: round(value, 6) for name, value in row.items()}
+        row = {name: round(value, 6) for name, value in row.items()}
+        if not self._segments:
+            tally = tally_instances if self._matching else tally_classes
+            row["tallies"] = {ending: tally(counts) for ending, counts in self._counts.items()}
+            row["compared_as"] = "instances" if self._matching else "classes" if self._as_ids else "object"
+        return row
+
+
+def _match(truth: MaskStack, results: MaskStack) -> Matching:
+    """Instances are matched once for the whole volume, which takes a pass of its own."""
+    counts: Counter[tuple[int, int]] = Counter()
+    for true, found in ((truth.mask(index), results.mask(index)) for index in range(len(truth))):
+        counts.update(confusion(scoring.without_void(true), scoring.without_void(found), scoring.unknown_pixels(true)))
+    return match_ids(counts)

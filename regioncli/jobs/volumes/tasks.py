@@ -83,7 +83,7 @@ def process_volume(command: str, item: Item, request: Request, output: Output) -
     return Outcome(rows, files, draw_previews(request.pictures, sample.key, drawing, rows))
 
 
-def evaluate_volume(sample: Sample, options: MaskOptions) -> Outcome | None:
+def evaluate_volume(sample: Sample, options: MaskOptions, meaning: str) -> Outcome | None:
     """The scores of a whole stack, or None if the result is no stack."""
     assert sample.regions
     if (masks := open_masks(sample.regions.path, options)) is None:
@@ -91,7 +91,7 @@ def evaluate_volume(sample: Sample, options: MaskOptions) -> Outcome | None:
     with ExitStack() as held:
         held.enter_context(masks.stack)
         truth = _open_truth(sample, masks, options, held)
-        scores, area = VolumeScores(truth, masks), 0
+        scores, area = VolumeScores(truth, masks, ids=meaning), 0
         for index in range(len(masks)):
             ids = masks.mask(index).ids
             scores.add(index, {"": ids})
