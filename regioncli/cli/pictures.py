@@ -19,7 +19,9 @@ def picture_options(*kinds: str) -> Decorator:
     kinds = kinds or tuple(_HELP)
 
     def gather(arguments: dict[str, Any]) -> dict[str, Any]:
-        review = next((path for path in arguments["reports"] if path.suffix.lower() == ".html"), None)
+        review, *others = [path for path in arguments["reports"] if path.suffix.lower() == ".html"] or [None]
+        for other in (path for path in others if path.parent.resolve() != review.parent.resolve()):
+            raise click.UsageError(f"{other} would not find the pictures of {review}; ask for one review page")
         return {"pictures": PictureOptions(**{kind: arguments.pop(kind) for kind in kinds}, review=review)}
 
     folder = SharedPath(file_okay=False)

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from scipy.spatial.distance import directed_hausdorff
 from skimage.segmentation import find_boundaries
@@ -100,6 +101,20 @@ def test_a_reverted_mask_is_a_copy_and_its_scores_and_pictures_are_those_of_the_
     after = stamps(Path("out"))
     refine("masks", *options, "--decisions", "d.csv")
     assert stamps(Path("out")) == after
+
+
+def test_a_reverted_volume_is_a_copy_and_is_not_refined_again(monkeypatch):
+    for folder, plane in (("images", disc_image()[..., 0]), ("stacks", rough_disc().astype(np.uint8))):
+        Path(folder).mkdir(exist_ok=True)
+        tifffile.imwrite(f"{folder}/v.tif", np.stack([plane] * 5), imagej=True, metadata={"axes": "ZYX"})
+    rows, _ = refine("stacks")
+    refined = Path("out/v.tif").read_bytes()
+    with monkeypatch.context() as patched:
+        patched.setattr("regioncli.refining.volumes.refine_volume", lambda *_, **__: 1 / 0)
+        rows, _ = refine("stacks", *decide(rows[-1:], ["revert"]))
+    assert Path("out/v.tif").read_bytes() == Path("stacks/v.tif").read_bytes() and rows[-1]["pixels_changed"] == "0"
+    assert refine("stacks", "--max-shift", 1)[0][-1]["status"] == "held"
+    assert refine("stacks", "--max-shift", 30)[0][-1]["status"] == "ok" and Path("out/v.tif").read_bytes() == refined
 
 
 def test_the_report_itself_may_carry_the_decisions_run_after_run():

@@ -29,6 +29,11 @@ def test_one_page_for_two_outputs_shows_the_run_that_wrote_it():
     assert len(first) == 2 and pictures("exact", "two") != first and pictures("rough", "one") == first
 
 
+def test_a_second_page_that_would_have_no_pictures_is_refused():
+    result = invoke("refine", "images", "rough", "-o", "out", "--report", "a.html", "--report", "sent/b.html")
+    assert result.exit_code == 2 and "one review page" in result.stderr
+
+
 def test_the_pictures_of_a_deleted_input_go():
     pictures("rough", "out")
     for folder in ("images", "rough"):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from regioncli.reports.tables import Row
 from regioncli.results import Patch, RefinedObject, Refinement
 
 _Part = tuple[list[Any], np.ndarray]
@@ -38,6 +39,18 @@ def refined_objects(
         facts = [int(patch.top), int(patch.left), float(each.confidence), float(each.given_confidence)]
         parts.append((facts, patch.values if soft else patch.values & np.uint8(128)))
     return found, _pack(parts, soft)
+
+
+def volume_memo(row: Row, index: int, plane: np.ndarray, by_shift: bool) -> bytes:
+    """Only what it takes to hold a volume back: its row, and the plane that changed most, by area or `by_shift`."""
+    return _pack([([row, index, by_shift], plane)], soft=False)
+
+
+def recalled_volume(memo: bytes | None, by_shift: bool) -> tuple[Row, int, np.ndarray] | None:
+    if not memo:
+        return None
+    (((row, index, was_by_shift), plane),) = _unpack(memo, soft=False)
+    return (row, index, plane) if was_by_shift or not by_shift else None
 
 
 def _pack(parts: Sequence[_Part], soft: bool) -> bytes:

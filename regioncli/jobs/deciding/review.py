@@ -80,7 +80,7 @@ class Review:
             unseen.pop(image, None)
             troubles += [(decision, trouble) for decision, _, trouble in matches.troubles]
         troubles += [(decision, NO_ITEM) for decisions in unseen.values() for decision in decisions]
-        for decision, trouble in sorted(troubles, key=lambda pair: pair[0].line):
+        for decision, trouble in sorted(dict.fromkeys(troubles), key=lambda pair: pair[0].line):
             complain(f"{self._file}, row {decision.line}: {decision.choice} of {decision.item} {trouble}", "Warning: ")
         store.put(_REMEMBERED, {"saved at": self._saved_at, "fingerprints": self._fingerprints})
 

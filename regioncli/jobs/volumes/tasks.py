@@ -15,9 +15,10 @@ from regioncli.datasets.model import Content, Output, Sample
 from regioncli.errors import InputError
 from regioncli.files.atomic import replacing
 from regioncli.files.mask_stacks import MaskStack, open_masks
-from regioncli.files.names import is_stack_name
+from regioncli.files.names import is_stack_name, suffix_of
 from regioncli.files.planes import Stack
 from regioncli.files.stacks import check_aligned, open_images_under, picture_at
+from regioncli.jobs.deciding import memos
 from regioncli.jobs.deciding.holding import hold_back
 from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.pictures import Drawing, draw_pictures, draw_previews
@@ -25,6 +26,7 @@ from regioncli.jobs.recipes import Request
 from regioncli.jobs.volumes.scores import VolumeScores
 from regioncli.jobs.volumes.tally import Cleaned, VolumeTally, area_of, size_columns
 from regioncli.reports.review.previews import view
+from regioncli.reports.tables import Row
 from regioncli.results import Patch
 from regioncli.settings.batch import MaskOptions
 
@@ -58,21 +60,36 @@ def process_volume(command: str, item: Item, request: Request, output: Output) -
 
         def write(planes: Iterable[Cleaned]) -> VolumeTally:
             scores = VolumeScores(truth, masks, segments=not is_refine) if truth else None
-            tally = VolumeTally(masks, scores, by_shift=item.choices is not None)
+            tally = VolumeTally(masks, scores, by_shift)
             with replacing(finished) as draft:
                 relabel = getattr(request.options, "relabel", False)
                 masks.write(draft, name, starmap(tally.add, enumerate(planes)), relabel)
             return tally
 
-        tally = write(_each_time(_refined if is_refine else _resegmented, images, masks, request))
-        row, (index, before, after) = tally.refined() if is_refine else tally.resegmented(), tally.most_changed
-        if hold_back(item.choices, [row], {0: (Patch(0, 0, before), Patch(0, 0, after))}, images.size):
+        def holds(row: Row, index: int, after: np.ndarray) -> bool:
+            change = Patch(0, 0, masks.mask(index).ids), Patch(0, 0, after)
+            return bool(hold_back(item.choices, [row], {0: change}, images.size))
+
+        memo, by_shift = item.memo, bool(item.choices and item.choices.limits.max_shift is not None)
+        summary = memos.recalled_volume(memo, by_shift)
+        if not (is_held := summary and holds(*summary)):
+            tally = write(_each_time(_refined if is_refine else _resegmented, images, masks, request))
+            index, _, after = tally.most_changed
+            summary = tally.refined() if is_refine else tally.resegmented(), index, after
+            memo, is_held = memos.volume_memo(*summary, by_shift), holds(*summary)
+        assert summary
+        row, index, after = summary
+        before = masks.mask(index).ids
+        if is_held:
             tally = write(Cleaned(masks.mask(place).ids) for place in range(len(masks)))
+            if suffix_of(name).lower() == suffix_of(sample.regions.path).lower().replace(".tiff", ".tif"):
+                with replacing(finished) as draft:
+                    shutil.copyfile(sample.regions.path, draft)
         image = picture_at(images, index).pixels
     rows = [row | tally.totals(images, masks.stack) | {"seconds": round(time.perf_counter() - started, 4)}]
     drawing = Drawing(
         before,
-        before if row["status"] in ("held", "reverted") else after,
+        before if is_held else after,
         None,
         lambda: [view(image, before, after, regions=not is_refine)],
     )
@@ -80,7 +97,7 @@ def process_volume(command: str, item: Item, request: Request, output: Output) -
         name: partial(shutil.move, finished),
         **draw_pictures(request.pictures, sample.stem, image, drawing),
     }
-    return Outcome(rows, files, draw_previews(request.pictures, sample.key, drawing, rows))
+    return Outcome(rows, files, draw_previews(request.pictures, sample.key, drawing, rows), memo=memo)
 
 
 def evaluate_volume(sample: Sample, options: MaskOptions, meaning: str) -> Outcome | None:
