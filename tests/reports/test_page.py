@@ -180,10 +180,10 @@ def test_the_current_card_is_never_covered_and_fits_the_window_when_zoomed(tmp_p
 def test_a_clip_is_followed_through_time_under_its_plot(tmp_path, visit, size):
     dip = 0.95 - 0.7 * np.exp(-(((np.arange(60) - 41) / 3) ** 2))
     write_previews(tmp_path / "review_files/0.js", [view(disc_image(), None, disc_region())])
-    rows = [*track_rows(dip), *track_rows([0.9] * 50 + [0] * 10, number=2)]
+    rows = [*track_rows(dip), *track_rows([0.9] * 50 + [0] * 10, [500] * 49 + [20] + [0] * 10, number=2)]
     rows = [row | {"preview": ["review_files/0.js", 0]} for row in sorted(rows, key=lambda row: row["frame"])]
     tab = visit(write_page(tmp_path, rows, "track-roi"), size)
-    assert tab.texts(".current figcaption")[0] == "object 2, last seen in shot_149.jpg"
+    assert tab.texts(".current figcaption")[0] == "object 2, as seen in shot_148.jpg"
     assert tab.texts("#suggested button") == ["shot_141.jpg"] and tab.texts("#losses button") == ["shot_150.jpg"]
     tab.press("ArrowLeft", "ArrowLeft")
     assert tab.text(".current h2") == "shot_148.jpg" and is_clear_of_the_toolbar(tab, ".current")

@@ -7,10 +7,11 @@ function trackOf(item) {
   return itemsByClip.get(item.clip).filter(isSame);
 }
 
-// For a lost object, the nearest item that shows it: an earlier one, unless it was tracked backward.
+// For a lost object, the nearest item that shows most of it, not its last sliver: an earlier one, unless it was tracked backward.
 function lastSeen(item) {
   if (item.row.status !== "lost" || item.clip == null) return null;
-  const seen = trackOf(item).filter((other) => other.row.area > 0);
+  const track = trackOf(item), areas = track.map((other) => other.row.area).filter(Boolean).sort((a, b) => a - b);
+  const seen = track.filter((other) => other.row.area >= 0.8 * areas[areas.length >> 1]);
   return seen.findLast((other) => other.frame < item.frame) ?? seen[0];
 }
 

@@ -35,7 +35,7 @@ async function showPictures(card) {
     const shown = closeUps[card.zoom - 1] ?? view;
     holder.replaceChildren();
     holder.classList.toggle("close", card.zoom > 0);
-    if (earlier) addFigure(holder, earlier, "after", `object ${item.row.object}, last seen in ${seen.row.frame}`);
+    if (earlier) addFigure(holder, earlier, "after", `object ${item.row.object}, as seen in ${seen.row.frame}`);
     for (const [layer, title] of Object.entries(PANELS)) {
       if (!shown[layer] && (layer !== "before" || earlier)) continue;
       const words = !shown[layer] ? "image" : layer === "after" && earlier ? "this frame" : title;
