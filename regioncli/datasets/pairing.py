@@ -12,7 +12,7 @@ from regioncli.datasets.model import Categories, Dataset, ImageRef, Images, Regi
 from regioncli.datasets.registry import format_named, open_dataset
 from regioncli.errors import UsageError
 from regioncli.files.names import IMAGE_SUFFIXES, STATE_NAME, find_images, stem_key, suffix_of
-from regioncli.files.signatures import foreign_format
+from regioncli.files.signatures import foreign_content
 from regioncli.settings.batch import MaskOptions
 
 
@@ -171,11 +171,9 @@ def pair_up(images: Images, regions: Dataset | None, truth: Dataset | None = Non
 
 
 def _why_no_pair(images: Images, regions: Dataset | None) -> str:
-    for folder in filter(Path.is_dir, [images.root, *([regions.path] if regions and not regions.references else [])]):
-        others = [] if images.names and folder == images.root else sorted(folder.iterdir())[:3]
-        for path in [folder, *others]:
-            if complaint := foreign_format(path):
-                return f"{path}: {complaint}"
+    for folder in [images.root] * (not images.names) + ([regions.path] if regions and not regions.references else []):
+        if complaint := foreign_content(folder):
+            return complaint
     if not (images.names and regions):
         return f"{images.root}: it holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})"
     found, image = f"no image in {images.root} has its regions in {regions.path}", stem_key(images.names[0])

@@ -56,3 +56,9 @@ def foreign_format(path: StrPath) -> str | None:
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     return next((f"it is {advice}" for offset, mark, advice in _FOREIGN if head.startswith(mark, offset)), None)
+
+
+def foreign_content(folder: Path) -> str | None:
+    """The like complaint, with its path, about a folder in which nothing was found, or about its first files."""
+    paths = [folder, *sorted(folder.iterdir())[:3]] if folder.is_dir() else []
+    return next((f"{path}: {complaint}" for path in paths if (complaint := foreign_format(path))), None)

@@ -28,7 +28,7 @@ class StackClip:
                 "followed along one axis; save one slice, a projection or one time point, or, if the time points are "
                 "bands, give --axes CZYX"
             )
-        self._stack = stack
+        self._stack, self.is_volume = stack, stack.length("Z") > 1
         step = stack.calibration.seconds if stack.length("T") > 1 else None
         self.seconds = [step and index * step for index in range(len(stack))]
 

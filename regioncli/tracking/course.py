@@ -15,6 +15,7 @@ from regioncli.settings.track import ContourSettings, FollowingSettings
 from regioncli.tracking.ahead import map_ahead
 from regioncli.tracking.blend import blend
 from regioncli.tracking.divergence import Appearance
+from regioncli.tracking.slices import ThroughSlices
 from regioncli.tracking.spool import turned_around
 
 _HELPING_THREADS = 3
@@ -53,6 +54,7 @@ class Keyframe:
     image: np.ndarray
     lessons: tuple[tuple[np.ndarray, np.ndarray], ...]
     result: TrackedFrame
+    is_slice: bool = False
 
 
 class Leg:
@@ -70,6 +72,8 @@ class Leg:
             self.tracker = ContourTracker(*key.lessons[0], settings)
         for lesson in key.lessons[1:]:
             self.tracker.correct(*lesson)
+        if key.is_slice:
+            self.tracker = ThroughSlices(self.tracker, key.result.mask)
         self.previous = key.image if key.index >= 0 else None
 
     def follow(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, TrackedFrame]]:
@@ -119,8 +123,8 @@ class Course:
             raise InputError(f"the frame is {_size(image.shape)}, but the reference frame is {_size(self.shape)}")
         return self._in_common_bands(image)
 
-    def keyframe(self, index: int, image: np.ndarray, mask: np.ndarray) -> Keyframe:
-        """Take in the next keyframe, in order of `index`. `mask` is boolean or ids."""
+    def keyframe(self, index: int, image: np.ndarray, mask: np.ndarray, is_slice: bool = False) -> Keyframe:
+        """Take in the next keyframe, in order of `index`. `mask` is boolean or ids. A slice is one of a volume."""
         image = as_bands(image)
         if mask.shape != image.shape[:2]:
             raise InputError(f"the mask is {_size(mask.shape)}, but its image is {_size(image.shape)}")
@@ -142,7 +146,9 @@ class Course:
             for place, number in enumerate(self._ids[1:], 1)
         )
         lessons = (*self._introductions, *([] if new else [lesson])) if self._introductions else ()
-        return Keyframe(index, image, lessons, TrackedFrame(ids, states, (ids > 0) * np.uint8(255)))
+        return Keyframe(
+            index, image, lessons, TrackedFrame(ids, states, (ids > 0) * np.uint8(255)), is_slice and index >= 0
+        )
 
     def between(
         self, before: Keyframe | None, after: Keyframe, forward: Iterable[Frame], backward: Iterable[Frame]

@@ -204,3 +204,12 @@ def test_a_volume_is_held_back_as_a_whole(tmp_path, limit, status):
     (row,) = rows_of(out.parent / "report.csv")
     assert (row["status"], int(row["pixels_changed"])) == (status, np.sum(load(out) != ROUGH))
     assert np.array_equal(load(out), ROUGH) == (status == "held")
+
+
+@pytest.mark.parametrize(("axes", "found_again"), [("ZYX", False), ("TYX", True)])
+def test_through_slices_an_object_ends_and_in_time_it_may_return(tmp_path, axes, found_again):
+    shown = np.concatenate([TRUTH[:3], np.zeros_like(TRUTH[:2]), TRUTH[:3]])
+    stack = tiff(tmp_path / "a.tif", imaged(shown), imagej=True, metadata={"axes": axes})
+    succeed("track-roi", stack, tiff(tmp_path / "mask.tif", TRUTH[0]), "-o", tmp_path / "out.tif")
+    result = load(tmp_path / "out.tif") > 0
+    assert (iou(shown[:3], result[:3]) > 0.95, result[-1].any()) == (True, found_again)

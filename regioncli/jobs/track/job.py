@@ -14,6 +14,7 @@ from regioncli.datasets.registry import choose_output, format_named
 from regioncli.datasets.stacks import Stacks, by_plane
 from regioncli.errors import InputError, UsageError
 from regioncli.files.names import IMAGE_SUFFIXES, find_images, is_stack_name, natural_key, stem_key
+from regioncli.files.signatures import foreign_content
 from regioncli.jobs.console import say, say_scores
 from regioncli.jobs.items import Item, Outcome, failed
 from regioncli.jobs.overwrites import refuse_shared_folders
@@ -121,12 +122,15 @@ def _list_frames(
     }
     gone = [f"{folder}/{name}".removeprefix("/") for folder, history in histories.items() for name in history.frames]
     if root.is_dir() and not (names or gone):
-        raise UsageError(f"{root}: the folder is empty of frames ({' '.join(sorted(IMAGE_SUFFIXES))})")
+        suffixes = " ".join(sorted(IMAGE_SUFFIXES))
+        raise UsageError(foreign_content(root) or f"{root}: the folder is empty of frames ({suffixes})")
     return Images(root, sorted([*names, *gone], key=natural_key), suffix=sources.image_suffix), histories
 
 
 def _keyframes(source: Dataset, frames: Images, reader: Reader) -> dict[str, RegionsRef]:
     """Annotation tools list unmarked frames too, and those are no keyframes."""
+    if not source.references and (complaint := foreign_content(source.path)):
+        raise UsageError(complaint)
     found = by_frame(source, frames)
     if reader.format.holds_objects:
         found = {

@@ -99,7 +99,10 @@ class ClipRun:
                     "; ".join([*problems, f"{reference.path}: the mask is empty; mark a region to follow"])
                 )
             with naming(picture.path):
-                key = self._course.keyframe(index, picture.pixels, given.objects) if found is picture else None
+                is_slice = getattr(self._frames.video, "is_volume", False)
+                key = (
+                    self._course.keyframe(index, picture.pixels, given.objects, is_slice) if found is picture else None
+                )
             sources = hashed(index, self._progress.digest(index), self._progress.digest_of(reference))
             yield index, key, picture, given, hashed(*introductions, sources)
             if shown - objects:
