@@ -5,6 +5,8 @@ from typing import Any
 import click
 
 from regioncli.cli.options import Decorator, SharedPath, bundle
+from regioncli.errors import UsageError
+from regioncli.files.names import IMAGE_SUFFIXES, suffix_of
 from regioncli.settings.pictures import PictureOptions
 
 _HELP = {
@@ -19,6 +21,9 @@ def picture_options(*kinds: str) -> Decorator:
     kinds = kinds or tuple(_HELP)
 
     def gather(arguments: dict[str, Any]) -> dict[str, Any]:
+        for path in filter(None, map(arguments.get, kinds)):
+            if suffix_of(path.name) in IMAGE_SUFFIXES and not path.is_dir():
+                raise UsageError(f"{path} names a file, but pictures go into a folder, each under its image's stem")
         review, *others = [path for path in arguments["reports"] if path.suffix.lower() == ".html"] or [None]
         for other in (path for path in others if path.parent.resolve() != review.parent.resolve()):
             raise click.UsageError(f"{other} would not find the pictures of {review}; ask for one review page")

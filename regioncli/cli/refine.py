@@ -62,8 +62,8 @@ def refine(
 ) -> int:
     """Move the outlines of rough masks onto the edges in their images.
 
-    IMAGES and MASKS are files, or folders whose files pair by relative path and stem. MASKS may also be a COCO or CVAT
-    file, or a folder of YOLO or labelme files. An Ultralytics data set, by its YAML file or its folder, needs no
+    IMAGES and MASKS are files, or folders whose files pair by relative path and stem. MASKS may also be annotations in
+    any of the formats that --format lists. An Ultralytics data set, by its YAML file or its folder, needs no
     MASKS. Each result is coded like its input. Running again redoes only what changed.
 
     \b

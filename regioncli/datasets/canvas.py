@@ -19,6 +19,14 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 
 
 @dataclass(frozen=True)
+class _Filled(Patch):
+    """Pixels that remember their polygons, so that another format can have the very same vertices."""
+
+    polygons: Sequence[np.ndarray] = ()
+    inclusive: bool = False
+
+
+@dataclass(frozen=True)
 class Canvas:
     """A file's coordinates span `size`, and patches lie on `grid`, which is the image as the file sees it.
 
@@ -62,9 +70,9 @@ class Canvas:
 
     def fill(self, polygons: Sequence[Any]) -> Patch:
         """By the rule of pycocotools."""
-        if self.size != self.grid:
-            polygons = [rasters.checked_points(polygon, self.size) * self.zoom for polygon in polygons]
-        return rasters.fill_polygons(polygons, self.grid)
+        polygons = [rasters.checked_points(polygon, self.size) * self.zoom for polygon in polygons]
+        patch = rasters.fill_polygons(polygons, self.grid)
+        return _Filled(patch.top, patch.left, patch.values, polygons)
 
     def fill_inclusive(self, figure: str, points: np.ndarray) -> Patch:
         """By the rule of Pillow."""
@@ -73,13 +81,25 @@ class Canvas:
 
     def trace(self, patch: Patch, vertices: int = 0, truncated: bool = False) -> list[np.ndarray]:
         """Polygons for `fill`. `vertices` is the count of the polygon that they replace, if any."""
+        if vertices and self.tolerance is None and isinstance(patch, _Filled) and not patch.inclusive:
+            return [(polygon / self.zoom).round(4) for polygon in patch.polygons]
         polygons = outlines.trace(patch, self.tolerance, truncated, vertices)
         return polygons if self.size == self.grid else [(polygon / self.zoom).round(3) for polygon in polygons]
 
     def trace_inclusive(self, patch: Patch, vertices: int = 0) -> list[np.ndarray]:
         """Polygons for `fill_inclusive`."""
-        polygons = outlines.trace_inclusive(patch, self.tolerance, vertices)
+        known = isinstance(patch, _Filled) and patch.inclusive and list(patch.polygons)
+        polygons = known or outlines.trace_inclusive(patch, self.tolerance, vertices)
         return polygons if self.size == self.grid else [((each + 0.5) / self.zoom - 0.5).round(3) for each in polygons]
+
+    def simplified(self, patch: Patch, vertices: int, inclusive: bool) -> Patch:
+        """The pixels of the polygons that `trace`, or else `trace_inclusive`, gives for a patch and will give again."""
+        if inclusive:
+            polygons = outlines.trace_inclusive(patch, None, vertices)
+            filled = patches.union([rasters.draw_with_pillow("polygon", polygon, self.grid) for polygon in polygons])
+        else:
+            filled = rasters.fill_polygons(polygons := outlines.trace(patch, None, False, vertices), self.grid)
+        return _Filled(filled.top, filled.left, filled.values, polygons, inclusive) if filled.values.size else patch
 
     def to_grid(self, patch: Patch) -> Patch:
         """A bitmap of the file's, in pixels."""

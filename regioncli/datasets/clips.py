@@ -9,16 +9,17 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from regioncli.datasets.model import Dataset, ImageRef, Images, RegionsRef, Sample
+from regioncli.datasets.names import last_number
 from regioncli.datasets.pairing import partners
 from regioncli.datasets.registry import format_named
-from regioncli.errors import UsageError
+from regioncli.errors import InputError, UsageError
 from regioncli.files.names import stem_key
+from regioncli.files.signatures import foreign_content
 
 T = TypeVar("T")
 
 ELSEWHERE = -1
 _FRAME_NUMBER = re.compile(r"(?:frame[-_ ]?)?(\d+)", re.IGNORECASE)
-_LAST_NUMBER = re.compile(r"(?:.*\D)?(\d+)")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -61,8 +62,10 @@ class Clip:
     def sample(self, index: int) -> Sample:
         name = f"{self.name}/{self.frame_name(index)}".removeprefix("/")
         if not self.files:
-            return Sample(f"{name}.png", name, ImageRef(self.source, index))
-        return Sample(name, name.rpartition(".")[0], ImageRef(f"{self.source}{os.sep}{self.files[index]}"))
+            return Sample(f"{name}.png", name, ImageRef(self.source, index), position=index)
+        return Sample(
+            name, name.rpartition(".")[0], ImageRef(f"{self.source}{os.sep}{self.files[index]}"), position=index
+        )
 
     def inputs(self) -> list[str]:
         """The frames that are there, the reference image and the keyframes' files."""
@@ -71,22 +74,18 @@ class Clip:
 
     def locate(self, stems: Iterable[str], *, loosely: bool = True) -> dict[str, int]:
         """The index of each stem that names a frame, or is its number. Of a video, `loosely` any that ends in one."""
-        pattern = _LAST_NUMBER if loosely and not self.files else _FRAME_NUMBER
-        numbers = (
-            {stem: int(found[1]) for stem in stems if (found := pattern.fullmatch(stem))} if not self.files else {}
-        )
         if not self.files:
-            return numbers
-        known = {stem_key(name): index for index, name in enumerate(self.files)}
-        by_number = defaultdict(list)
+            numbered = (stem for stem in stems if loosely or _FRAME_NUMBER.fullmatch(stem))
+            return {stem: number for stem in numbered if (number := last_number(stem)) is not None}
+        known, by_number = {stem_key(name): index for index, name in enumerate(self.files)}, defaultdict(list)
         for stem, index in known.items():
-            if found := _LAST_NUMBER.fullmatch(stem):
-                by_number[int(found[1])].append(index)
-        for stem in stems:
-            indices = by_number[int(found[1])] if (found := pattern.fullmatch(stem)) else []
-            if stem in known or len(indices) == 1:
-                numbers[stem] = known[stem] if stem in known else indices[0]
-        return numbers
+            by_number[last_number(stem)].append(index)
+        found = {
+            stem: [known[stem]] if stem in known else by_number[last_number(stem)]
+            for stem in stems
+            if stem in known or _FRAME_NUMBER.fullmatch(stem)
+        }
+        return {stem: indices[0] for stem, indices in found.items() if len(indices) == 1}
 
 
 def by_folder(named: Mapping[str, T]) -> dict[str, dict[str, T]]:
@@ -104,6 +103,17 @@ def by_frame(dataset: Dataset, frames: Images) -> dict[str, RegionsRef]:
         stem_key(name or (PureWindowsPath(each.name).name if one_file else each.name)): each
         for each, name in partners(dataset, frames)
     }
+
+
+def keyframes_of(dataset: Dataset, frames: Images) -> dict[str, RegionsRef]:
+    """As `by_frame`, without those that mark nothing."""
+    if not dataset.references and (complaint := foreign_content(dataset.path)):
+        raise UsageError(complaint)
+    format = format_named(dataset.format)
+    found = {stem: each for stem, each in by_frame(dataset, frames).items() if format.is_keyframe(each)}
+    if format.holds_objects and not found:
+        raise InputError(f"{dataset.path}: it is empty of annotations; mark a region to follow")
+    return found
 
 
 def plan_clips(

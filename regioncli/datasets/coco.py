@@ -27,7 +27,8 @@ class Coco(ShapeFormat):
     one_file = True
 
     def parse(self, data: bytes, context: Mapping[str, Any]) -> Document:
-        root = parse_json(data)
+        if (root := parse_json(data)) == []:
+            raise ValueError("it is an empty list")
         if not isinstance(root, dict) or "images" not in root:
             raise ValueError('it has no "images" as COCO has, and is in no other format that regioncli reads')
         if any(isinstance(entry, dict) and "segments_info" in entry for entry in root.get("annotations") or []):
@@ -48,6 +49,9 @@ class Coco(ShapeFormat):
             f"annotation {_identify(root['annotations'][at], at)} belongs to no image of the file" for at in strays
         ]
         return Document(pages, categories, root, faults)
+
+    def image_ids(self, root: Any, pages: Sequence[Page]) -> Mapping[str, str]:
+        return {str(image["id"]): page.name for image, page in zip(root["images"], pages, strict=True)}
 
     def other_name(self, reference: RegionsRef) -> str:
         return _RELEASE_PREFIX.sub("", reference.name)

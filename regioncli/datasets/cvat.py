@@ -7,6 +7,8 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+import numpy as np
+
 from regioncli.datasets import rasters
 from regioncli.datasets.canvas import Canvas
 from regioncli.datasets.elements import as_element, as_entry, encoded
@@ -24,11 +26,12 @@ class Cvat(ShapeFormat):
     name = "cvat"
     suffixes = (".xml",)
     one_file = True
+    for_video = "cvat-video"
 
     def parse(self, data: bytes, context: Mapping[str, Any]) -> Document:
         root = parse_xml(data)
-        if root.tag != "annotations" or (root.find("track") is not None and root.find("image") is None):
-            raise ValueError("it is not 'CVAT for images'; export it again in that format")
+        if root.tag != "annotations":
+            raise ValueError(f"it holds <{root.tag}>, where CVAT has <annotations>")
         categories, pages = declared_labels(root), []
         for image in root.iterfind("image"):
             labels = [shape.get("label", "") for shape in image if shape.tag in KINDS]
@@ -90,11 +93,7 @@ class Cvat(ShapeFormat):
             rasters.checked_points([left, top, width, height], canvas.size, 2)
             runs = rasters.checked_counts([int(count) for count in attrib["rle"].split(",")], width * height)
             return canvas.to_grid(Patch(top, left, rasters.expand_runs(runs).reshape(height, width)))
-        numbers = [float(attrib[name]) for name in (_BOX if tag == "box" else _ELLIPSE)]
-        points = rasters.box_corners(*numbers) if tag == "box" else rasters.ellipse_points(*numbers)
-        if degrees := float(attrib.get("rotation") or 0):
-            points = rasters.turned(points - points.mean(axis=0), degrees) + points.mean(axis=0)
-        return canvas.fill([points])
+        return canvas.fill([_outline(tag, attrib)])
 
     def blank(self, tag: Tag) -> Any:
         group = {"group_id": str(tag.group)} if tag.group else {}
@@ -121,12 +120,25 @@ class Cvat(ShapeFormat):
             box = zip(_MASK_BOX, map(str, (patch.left, patch.top, *patch.values.shape[::-1])), strict=True)
             rle = ", ".join(map(str, rasters.count_runs(patch.values.ravel())))
             return [{**entry, "attrib": {**entry["attrib"], "rle": rle, **dict(box)}}]
-        attrib = {name: value for name, value in entry["attrib"].items() if name not in (*_BOX, *_ELLIPSE, "rotation")}
         polygons = canvas.trace(patch, vertices)
-        if len(polygons) > 1 and not int(attrib.get("group_id") or 0):
-            attrib["group_id"] = str(next(canvas.groups))
-        written = [";".join(f"{x:.2f},{y:.2f}" for x, y in polygon.tolist()) for polygon in polygons]
-        return [{**entry, "tag": "polygon", "attrib": {**attrib, "points": points}} for points in written]
+        if len(polygons) > 1 and not int(entry["attrib"].get("group_id") or 0):
+            entry = {**entry, "attrib": {**entry["attrib"], "group_id": str(next(canvas.groups))}}
+        return [as_polygon(entry, polygon) for polygon in polygons]
+
+
+def as_polygon(entry: dict[str, Any], points: np.ndarray | None = None) -> dict[str, Any]:
+    """A shape as a polygon of these points; by default, of the outline of its box or ellipse."""
+    points = _outline(entry["tag"], entry["attrib"]) if points is None else points
+    attrib = {name: value for name, value in entry["attrib"].items() if name not in (*_BOX, *_ELLIPSE, "rotation")}
+    written = ";".join(f"{x:.2f},{y:.2f}" for x, y in points.tolist())
+    return {**entry, "tag": "polygon", "attrib": {**attrib, "points": written}}
+
+
+def _outline(tag: str, attrib: Mapping[str, str]) -> np.ndarray:
+    numbers = [float(attrib[name]) for name in (_BOX if tag == "box" else _ELLIPSE)]
+    points = rasters.box_corners(*numbers) if tag == "box" else rasters.ellipse_points(*numbers)
+    degrees, centre = float(attrib.get("rotation") or 0), points.mean(axis=0)
+    return rasters.turned(points - centre, degrees) + centre if degrees else points
 
 
 def declared_labels(root: Element) -> dict[str, tuple[int, str]]:

@@ -7,12 +7,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from regioncli.datasets.model import Categories, Content, Dataset, Fragment, Images, Output, RegionsRef, Sample, Search
+from regioncli.datasets.model import (
+    Categories,
+    Content,
+    Dataset,
+    Fragment,
+    Images,
+    Output,
+    RegionsRef,
+    Sample,
+    Search,
+    Size,
+)
 from regioncli.datasets.names import find_files, match_stems
 from regioncli.settings.batch import MaskOptions
 
 if TYPE_CHECKING:
-    from regioncli.datasets.regions import Regions
+    from regioncli.datasets.regions import Object, Regions
     from regioncli.files.images import Picture
 
 
@@ -27,6 +38,7 @@ class Format(ABC):
     one_file = False  # whether one file covers many images
     holds_objects = True  # else it holds label maps
     states_size = True  # whether `read` can do without an image
+    for_video: str | None = None  # the format that stands in for this one if the frames are a video's
 
     def recognise(self, path: Path) -> bool:
         """Whether a file that has one of this format's suffixes is in this format."""
@@ -46,6 +58,10 @@ class Format(ABC):
     def match(self, dataset: Dataset, images: Images) -> list[tuple[RegionsRef, str | None]]:
         """Each reference with the name of its image, or None."""
         return match_stems(dataset.references, images)
+
+    def is_keyframe(self, reference: RegionsRef) -> bool:
+        """Whether it marks anything to track from. Annotation tools list unmarked frames too."""
+        return True
 
     def embeds_image(self, reference: RegionsRef) -> bool:
         """Whether `embedded_image` can stand in for a missing image file."""
@@ -72,6 +88,10 @@ class Format(ABC):
             return (str(output.file),)
         stem = f"{output.path}{os.sep}{sample.stem}" if output.path.parts else sample.stem
         return [stem + suffix for suffix in self.suffixes]
+
+    def as_written(self, item: "Object", size: Size, output: Output) -> "Object":
+        """A changed object with the pixels that it will have once encoded, so that a report speaks of those."""
+        return item
 
     @abstractmethod
     def encode(self, regions: "Regions", sample: Sample, image: "Picture", output: Output) -> Fragment:

@@ -1,13 +1,15 @@
 """One id for an object in all the frames of a clip, whatever format and coding each keyframe comes in."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
+from regioncli.datasets.patches import cropped
 from regioncli.datasets.regions import Object, Regions, paint, palette
 from regioncli.errors import InputError
 from regioncli.files.codings import Coding
@@ -53,9 +55,10 @@ class Identities:
         self._objects: dict[int, Object] = {}
         self._named: set[int] = set()  # those that the files themselves give a track
 
-    def learn(self, regions: Regions, path: str, boxes: bool = False) -> Keyed:
+    def learn(self, regions: Regions, path: str, boxes: bool, follow: Callable[[], np.ndarray | None]) -> Keyed:
+        """Shapes that a tool only interpolated give way to what `follow` has tracked from the keyframe before."""
         if regions.mask is None:
-            return self._learn_objects(regions, boxes)
+            return self._learn_objects(regions, boxes, cache(follow))
         mask = regions.mask
         if not self._known:
             self._model, self._coding = regions, mask.coding
@@ -110,11 +113,13 @@ class Identities:
             return paint(shown, np.array([tracks[str(item.tag.track)] for item in shown]), regions.size)
         return match_ids(confusion(result, ids)).renumbered(ids) if result.any() else np.where(ids, objects[0], 0)
 
-    def _learn_objects(self, regions: Regions, boxes: bool) -> Keyed:
+    def _learn_objects(self, regions: Regions, boxes: bool, follow: Callable[[], np.ndarray | None]) -> Keyed:
         objects, numbers = list(regions.objects), dict[int, int]()
         for at, item in enumerate(objects):
             if item.is_region(boxes):
                 number = numbers[at] = self._identify(item, taken=list(numbers.values()))
+                if item.tag.interpolated and number in self._objects and (tracked := follow()) is not None:
+                    item = item.outlined(cropped(tracked == number))
                 track = item.tag.track
                 if track is not None:
                     self._named.add(number)

@@ -38,6 +38,7 @@ _KINDS: dict[str, Kind] = {
 class Labelme(ShapeFormat):
     name = "labelme"
     suffixes = (".json",)
+    fills_inclusively = True
     lists_classes = False
 
     def recognise(self, path: Path) -> bool:

@@ -56,6 +56,7 @@ class Sample(NamedTuple):
     """One image with its regions and its ground truth. `key` names it in reports and in the resume record.
 
     `stem` is the relative path of its outputs, less the suffix. `image` is None if the regions' file embeds it.
+    `position` is its place among the images or frames.
     """
 
     key: str
@@ -63,16 +64,21 @@ class Sample(NamedTuple):
     image: ImageRef | None = None
     regions: RegionsRef | None = None
     truth: RegionsRef | None = None
+    position: int = 0
 
 
 @dataclass(frozen=True)
 class Images:
-    """Images by their relative `names` below `root`. `suffix` ends their stems, and not those of their masks."""
+    """Images by their relative `names` below `root`. `suffix` ends their stems, and not those of their masks.
+
+    `ids` are what a ground truth calls them.
+    """
 
     root: Path
     names: Sequence[str]
     single: bool = False
     suffix: str = ""
+    ids: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,7 @@ class Dataset:
     extras: Any = None
     digest: str = ""
     images: Images | None = None
+    image_ids: Mapping[str, str] = field(default_factory=dict)
     faults: Sequence[str] = ()
 
 
@@ -146,7 +153,7 @@ class Tag:
 
     `kind` is "other" for shapes with no area. A higher `layer` covers a lower one. `vertices` is 0 unless the shape is
     a plain polygon. `track` is what the object is called across frames. A `void` shape marks pixels that do not count,
-    and a `background` shape pixels that belong to no object.
+    and a `background` shape pixels that belong to no object. An `interpolated` shape was drawn by nobody.
     """
 
     id: str
@@ -158,6 +165,7 @@ class Tag:
     layer: int = 0
     vertices: int = 0
     rotated: bool = False
+    interpolated: bool = False
     crowd: bool = False
     void: bool = False
     background: bool = False

@@ -94,3 +94,9 @@ def match_names(names: Sequence[str], paths: Sequence[Path], root: Path | None =
     best, rivals = dict(ranked), Counter(ranked)
     granted = {name: claim[0] for name, claim in claims.items() if best[claim[0]] == claim[1] and rivals[claim] == 1}
     return [granted.get(name) for name in names]
+
+
+def last_number(stem: str) -> int | None:
+    """The number that a stem ends in."""
+    digits = stem[len(stem.rstrip("0123456789")) :]
+    return int(digits) if digits else None

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from regioncli.datasets import patches, rasters
+from regioncli.datasets.simplifying import simplified, smoothed, tolerance_for
 from regioncli.datasets.splicing import with_holes
 from regioncli.results import Patch
 from regioncli.settings.annotations import HALF_PIXEL
@@ -32,13 +33,15 @@ def trace(patch: Patch, tolerance: float | None, truncated: bool = False, vertic
     """A polygon of (count, 2) x and y for each piece, largest first, where pixel (0, 0) spans 0 to 1.
 
     Holes hang on their piece by a cut of no width. With `truncated` the polygons also suit Ultralytics, which
-    fills from the pixels that the vertices lie in.
+    fills from the pixels that the vertices lie in. With no `tolerance`, polygons that replace one of so many `vertices`
+    stay about as simple as that, and others keep within half a pixel.
     """
     inset = _INSET * truncated
 
     def ring(contour: np.ndarray, radius: float, gate: float) -> np.ndarray:
-        corners = (contour + 1) // 2
-        corners = corners[(corners != np.roll(corners, 1, axis=0)).any(axis=1)]
+        corners = _corners(contour)
+        if not inset and (not gate or len(corners) < _SHORTEST_SIMPLIFIED):
+            return corners.astype(float)
         sides = np.roll(corners, -1, axis=0) - corners
         along = np.sign(sides)
         inward = along[:, ::-1] * (1, -1)
@@ -53,9 +56,10 @@ def trace(patch: Patch, tolerance: float | None, truncated: bool = False, vertic
         return (points + inset * nudges)[distinct][_simplify(points[distinct], gates[distinct], radius, gate)]
 
     doubled = cv2.resize(patch.values.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-    return _loosest(
-        patch, doubled, ring, [rasters.fill_polygons, *[rasters.fill_truncated] * truncated], tolerance, vertices
-    )
+    if tolerance is None and vertices:
+        pieces = [[_corners(contour) for contour in piece] for piece in _pieces(doubled, cv2.CHAIN_APPROX_NONE)]
+        return _editable(patch, pieces, vertices, inclusive=False)
+    return _loosest(patch, doubled, ring, [rasters.fill_polygons, *[rasters.fill_truncated] * truncated], tolerance)
 
 
 def trace_inclusive(patch: Patch, tolerance: float | None, vertices: int = 0) -> list[np.ndarray]:
@@ -75,7 +79,32 @@ def trace_inclusive(patch: Patch, tolerance: float | None, vertices: int = 0) ->
     def fill(polygons: Sequence[np.ndarray], size: tuple[int, int]) -> Patch:
         return patches.union([rasters.draw_with_pillow("polygon", polygon, size) for polygon in polygons])
 
-    return _loosest(patch, patch.values.view(np.uint8), ring, [fill], tolerance, vertices)
+    if tolerance is None and vertices:
+        return _editable(patch, list(_pieces(patch.values.view(np.uint8), cv2.CHAIN_APPROX_NONE)), vertices, True)
+    return _loosest(patch, patch.values.view(np.uint8), ring, [fill], tolerance)
+
+
+def _corners(contour: np.ndarray) -> np.ndarray:
+    """The corners of pixels that the contour of a doubled patch passes."""
+    corners = (contour + 1) // 2
+    return corners[(corners != np.concatenate([corners[-1:], corners[:-1]])).any(axis=1)]
+
+
+def _editable(patch: Patch, pieces: list[list[np.ndarray]], vertices: int, inclusive: bool) -> list[np.ndarray]:
+    """Polygons of about as many vertices as were given, from rings of the pixels' corners, or `inclusive` centres."""
+    outlines = [list(map(smoothed, piece)) for piece in pieces]
+    rings = [ring for piece in outlines for ring in piece]
+    tolerance = tolerance_for(rings, 2 * np.count_nonzero(patch.values) / sum(map(len, rings)), vertices)
+    farthest = np.array(patch.values.shape[::-1]) - inclusive
+
+    def polygon(exact: np.ndarray, outline: np.ndarray) -> np.ndarray:
+        if (found := simplified(outline, tolerance)) is None:
+            found = cv2.approxPolyDP(exact, 0, True)[:, 0]
+            found = np.resize(found, (max(len(found), 3), 2)).astype(float)
+        return found.clip(0, farthest).round().astype(int) if inclusive else found.clip(0, farthest)
+
+    polygons = (with_holes(*map(polygon, *pair)) for pair in zip(pieces, outlines, strict=True))
+    return [(each + np.array([patch.left, patch.top])).round(2) for each in polygons]
 
 
 def _loosest(
@@ -84,7 +113,6 @@ def _loosest(
     ring: Ring,
     fills: Sequence[Callable[..., Patch]],
     tolerance: float | None,
-    vertices: int,
 ) -> list[np.ndarray]:
     """The first try that all `fills` turn back into the patch; above half a pixel, simply the first."""
     pieces = list(_pieces(pixels))
@@ -109,9 +137,9 @@ def _loosest(
     return found
 
 
-def _pieces(pixels: np.ndarray) -> Iterator[list[np.ndarray]]:
+def _pieces(pixels: np.ndarray, points: int = cv2.CHAIN_APPROX_SIMPLE) -> Iterator[list[np.ndarray]]:
     """The contours of each piece: its outline, then its holes."""
-    contours, hierarchy = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    contours, hierarchy = cv2.findContours(pixels, cv2.RETR_CCOMP, points)
     parents = hierarchy.reshape(-1, 4)[:, 3].tolist()
     pieces = {index: [index] for index, parent in enumerate(parents) if parent < 0}
     for index, parent in enumerate(parents):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from regioncli.datasets.formats import Reader
 from regioncli.datasets.model import Categories, Dataset, ImageRef, Images, RegionsRef, Sample, Search
-from regioncli.datasets.registry import format_named, open_dataset
+from regioncli.datasets.registry import format_named, is_annotation_name, open_dataset
 from regioncli.errors import UsageError
 from regioncli.files.names import IMAGE_SUFFIXES, STATE_NAME, find_images, stem_key, suffix_of
 from regioncli.files.signatures import foreign_content
@@ -74,10 +74,12 @@ def reader_of(dataset: Dataset, options: MaskOptions, categories: Categories | N
     return Reader(format, options, {**dataset.context, **numbering})
 
 
-def refuse_unused_options(options: MaskOptions, suffix: str, *datasets: Dataset | None) -> None:
+def refuse_unused_options(
+    options: MaskOptions, suffix: str, *datasets: Dataset | None, usual_kind: str = "auto"
+) -> None:
     """The options of mask files are wrong usage if none are read."""
     given = {
-        "--mask-kind": options.kind != "auto",
+        "--mask-kind": options.kind != usual_kind,
         "--ignore": options.ignore is not None,
         "--letterbox": options.letterbox,
         "--mask-suffix": suffix,
@@ -95,6 +97,8 @@ def list_images(sources: Sources, regions: Dataset | None, skip: Sequence[Path] 
         if not (regions and regions.images):
             raise UsageError(f"{sources.regions} is no whole data set, such as a data.yaml; give IMAGES and MASKS")
         return regions.images
+    if is_annotation_name(path):
+        raise UsageError(f"{path} holds annotations; give the images first, and then the regions")
     if not path.is_dir():
         return Images(path.parent, [path.name], True, sources.image_suffix)
     names = find_images(path, skip=[*skip, *sources.paths], skip_outputs=True)
@@ -129,25 +133,28 @@ def _is_meant(path: Path, dataset: Dataset) -> bool:
 
 def pair_up(images: Images, regions: Dataset | None, truth: Dataset | None = None) -> Pairing:
     """A sample for each image and each of its references."""
+    truth_of = {name: reference for reference, name in partners(truth, images)} if truth else {}
+    if truth and truth.image_ids:
+        found = {reference.name: name for name, reference in truth_of.items() if name}
+        images = replace(images, ids={key: found[name] for key, name in truth.image_ids.items() if name in found})
     regions_of: dict[str | None, list[RegionsRef]] = defaultdict(list)
     for reference, name in partners(regions, images) if regions else ():
         regions_of[name].append(reference)
-    truth_of = {name: reference for reference, name in partners(truth, images)} if truth else {}
     samples, unpaired, root, repeats = [], dict[str, Unpaired](), f"{images.root}{os.sep}", Counter[str]()
 
-    def add(name: str, image: ImageRef | None, reference: RegionsRef | None) -> str:
+    def add(name: str, image: ImageRef | None, reference: RegionsRef | None, position: int = 0) -> str:
         key = name
         if reference and (reference.page or not image or len(regions_of[name]) > 1):
             repeats[name] += 1
             key = name if repeats[name] == 1 else f"{name} ({repeats[name]})"
         stem = name[: len(name) - len(suffix_of(name))].removesuffix(images.suffix)
-        samples.append(Sample(key, stem, image, reference, truth_of.get(name) if image else None))
+        samples.append(Sample(key, stem, image, reference, truth_of.get(name) if image else None, position))
         return key
 
     holds = "annotations" if regions and format_named(regions.format).holds_objects else "mask"
-    for name in images.names:
+    for position, name in enumerate(images.names):
         for reference in regions_of.get(name, ()):
-            add(name, ImageRef(root + name), reference)
+            add(name, ImageRef(root + name), reference, position)
         if name not in regions_of:
             key = add(name, ImageRef(root + name), None)
             unpaired |= {key: Unpaired("skipped", f"it has no {holds}")} if regions else {}
@@ -197,7 +204,7 @@ def pair_results(results: Dataset, truth: Dataset) -> list[Sample]:
         listed = replace(listed, references=[each for each in listed.references if _is_listed(each, listed)])
     by_name = {reference.name: reference for reference in listed.references}
     single = listed.path.is_file() and len(by_name) == 1 and not format_named(listed.format).one_file
-    names = Images(listed.path if listed.path.is_dir() else Path(), list(by_name), single)
+    names = Images(listed.path if listed.path.is_dir() else Path(), list(by_name), single, ids=listed.image_ids)
     pairs = partners(seeking, names)
     partner_of = {name: reference for reference, name in pairs}
     both: list[tuple[RegionsRef | None, RegionsRef | None]]

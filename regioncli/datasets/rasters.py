@@ -14,6 +14,7 @@ from regioncli.results import Patch
 
 _FARTHEST_IMAGE_SIDES = 10
 _ELLIPSE_VERTICES = 180
+_MERGED_AT_ONCE = 16
 
 
 def checked_points(numbers: Any, size: Size, at_least: int = 3) -> np.ndarray:
@@ -46,7 +47,12 @@ def turned(points: np.ndarray, degrees: float) -> np.ndarray:
 
 def polygons_to_rle(polygons: Sequence[Any], size: Size) -> dict[str, Any]:
     checked = [checked_points(polygon, size).ravel().tolist() for polygon in polygons]
-    return coco_mask.merge(coco_mask.frPyObjects(checked, *size))
+    rles = coco_mask.frPyObjects(checked, *size)
+    while len(rles) > 1:  # merging many at once takes time by the square of their number
+        rles = [
+            coco_mask.merge(rles[start : start + _MERGED_AT_ONCE]) for start in range(0, len(rles), _MERGED_AT_ONCE)
+        ]
+    return rles[0]
 
 
 def fill_polygons(polygons: Sequence[Any], size: Size) -> Patch:

@@ -41,7 +41,9 @@ class Object:
 
     def outlined(self, patch: Patch) -> "Object":
         """The object with other pixels. A box becomes a polygon."""
-        return replace(self, tag=replace(self.tag, kind="polygon") if self.tag.kind == "box" else self.tag, patch=patch)
+        tag = replace(self.tag, kind="polygon", vertices=4) if self.tag.kind == "box" else self.tag
+        same = patch.window == self.patch.window and np.array_equal(patch.values, self.patch.values)
+        return replace(self, tag=tag, patch=self.patch if same else patch)
 
 
 @dataclass(frozen=True)

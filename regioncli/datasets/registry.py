@@ -10,6 +10,7 @@ from regioncli.datasets.model import Dataset, Output, Search
 from regioncli.datasets.names import find_files
 from regioncli.errors import UsageError
 from regioncli.files.names import IMAGE_SUFFIXES, find_images, suffix_of
+from regioncli.settings.annotations import AnnotationSettings
 
 
 class Entry(NamedTuple):
@@ -30,6 +31,8 @@ FORMATS = {
     "voc": Entry("regioncli.datasets.voc", (".xml",)),
     "label-studio": Entry("regioncli.datasets.label_studio", (".json",)),
     "geojson": Entry("regioncli.datasets.geojson", (".geojson", ".json")),
+    "cvat-video": Entry("regioncli.datasets.cvat_video", (".xml",)),
+    "coco-results": Entry("regioncli.datasets.coco_results", (".json",)),
 }
 
 
@@ -43,7 +46,7 @@ def open_dataset(path: Path, search: Search = Search()) -> Dataset:  # noqa: B00
     if not path.is_dir():
         candidates = _by_suffix(path.name)
         found = next((each for each in reversed(candidates) if each.recognise(path)), None)
-        if found is None and candidates and path.suffix.lower() not in IMAGE_SUFFIXES:
+        if found is None and is_annotation_name(path):
             found = candidates[0]
         return (found or format_named()).index(path, search)
     suffixes = tuple({suffix for entry in FORMATS.values() for suffix in entry.suffixes} - IMAGE_SUFFIXES)
@@ -75,14 +78,19 @@ def _folder_format(folder: Path, names: Sequence[str]) -> Format | None:
     return None
 
 
+def is_annotation_name(path: Path) -> bool:
+    return suffix_of(path.name) not in IMAGE_SUFFIXES and not path.is_dir() and bool(_by_suffix(path.name))
+
+
 def _by_suffix(name: str) -> list[Format]:
     return [format_named(key) for key, entry in FORMATS.items() if name.lower().endswith(entry.suffixes)]
 
 
 def choose_output(
-    out: Path, name: str | None, source: Dataset | None, tolerance: float | None = None
+    out: Path, settings: AnnotationSettings, source: Dataset | None, video: bool = False
 ) -> tuple[Format, Output]:
-    """The format that `name` gives, else the suffix of `out`, else the input's; and where its files go."""
+    """The format that `settings` name, else the suffix of `out`, else the input's; and where its files go."""
+    name, tolerance = settings.format, settings.tolerance
     own = format_named(source.format if source else None)
     chosen = format_named(name) if name else own
     named = _by_suffix(out.name) or ([format_named()] if suffix_of(out.name) in IMAGE_SUFFIXES else [])
@@ -99,6 +107,8 @@ def choose_output(
                 f"{out}: the output is {chosen.name}{kind}; give a folder, a {' or '.join(chosen.suffixes)} file, "
                 "or another --format"
             )
+    if video and chosen.for_video and chosen is not own:
+        chosen = format_named(chosen.for_video)
     if tolerance is not None and not chosen.holds_objects:
         raise UsageError(f"--tolerance is for polygons, and the output is {chosen.name}; leave it out")
     return chosen, Output(out, file, chosen.name == own.name, tolerance)

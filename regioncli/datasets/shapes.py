@@ -25,6 +25,7 @@ from regioncli.datasets.model import (
     RegionsRef,
     Sample,
     Search,
+    Size,
     Tag,
 )
 from regioncli.datasets.names import match_images, match_stems
@@ -58,15 +59,18 @@ class _AsRead(NamedTuple):
 
 
 class _Entries(NamedTuple):
-    """The extras of an `Object`: its first entry, and the pixels of each by its position on the page."""
+    """The extras of an `Object`: its first entry, its canvas, and each entry's pixels by its position."""
 
     format: str
     first: Any
+    canvas: Canvas
     parts: dict[int, Patch]
 
 
 class ShapeFormat(Format):
     """The methods that take a file's bytes or entries raise one of `MALFORMED` on what they cannot read."""
+
+    fills_inclusively = False  # whether polygons are filled by the rule of Pillow, and not of pycocotools
 
     lists_classes = True  # else each file has only its own labels
 
@@ -122,6 +126,10 @@ class ShapeFormat(Format):
         """What else a reference's image may be called."""
         return ""
 
+    def image_ids(self, root: Any, pages: Sequence[Page]) -> Mapping[str, str]:
+        """The name of each image by its id, for files that know images by id alone."""
+        return {}
+
     def only_boxes(self, pages: Iterable[Page]) -> bool:
         """Whether no entry has an outline or a mask."""
         for page in pages:
@@ -151,6 +159,7 @@ class ShapeFormat(Format):
             context={"only_boxes": self.only_boxes(document.pages)},
             extras=document.root,
             digest=hashlib.sha256(data).hexdigest(),
+            image_ids=self.image_ids(document.root, document.pages),
             faults=[f"{path}: {fault}" for fault in document.faults],
         )
 
@@ -175,6 +184,9 @@ class ShapeFormat(Format):
             if any(others):
                 found = [name or other for name, other in zip(found, match_images(others, images), strict=True)]
         return list(zip(references, found, strict=True))
+
+    def is_keyframe(self, reference: RegionsRef) -> bool:
+        return bool((reference.page or self.load(reference.path, {}).pages[0]).entries)
 
     def read(
         self, reference: RegionsRef, image: Picture | None, options: MaskOptions, context: Mapping[str, Any]
@@ -210,8 +222,15 @@ class ShapeFormat(Format):
                 continue
             grouped = tag.group is not None and tag.kind != "box" and patch.values.size
             key = (tag.label, str(tag.group)) if grouped else index
-            found.setdefault(key, Object(tag, extras=_Entries(self.name, entry, {}))).extras.parts[index] = patch
+            found.setdefault(key, Object(tag, extras=_Entries(self.name, entry, canvas, {}))).extras.parts[index] = (
+                patch
+            )
         return [replace(item, patch=_as_read(item)) for item in found.values()]
+
+    def as_written(self, item: Object, size: Size, output: Output) -> Object:
+        if output.tolerance is not None or not item.tag.vertices:
+            return item
+        return replace(item, patch=Canvas(size, size).simplified(item.patch, item.tag.vertices, self.fills_inclusively))
 
     def encode(self, regions: Regions, sample: Sample, image: Picture, output: Output) -> Fragment:
         objects, own = regions.as_objects(), regions.format == self.name and regions.extras
@@ -221,7 +240,12 @@ class ShapeFormat(Format):
             page = self._edited(own.page, replace(own.canvas, tolerance=output.tolerance), objects)
         else:
             kept = [item for at, item in enumerate(objects) if not notes[at].omitted]
-            page = self.new_page(sample.key, Canvas(regions.size, regions.size, tolerance=output.tolerance), kept)
+            # Objects tracked from a page of this format stay in its coordinates.
+            canvas = next((item.extras.canvas for item in kept if self._is_own(item)), None)
+            canvas = (
+                canvas if canvas and sorted(canvas.grid) == sorted(regions.size) else Canvas(regions.size, regions.size)
+            )
+            page = self.new_page(sample.key, replace(canvas, tolerance=output.tolerance), kept)
         page = self.finish(page, sample, image, output)
         if self.one_file:
             return Fragment(part=json.dumps(vars(page) | {"name": sample.key}), notes=notes)
@@ -254,6 +278,9 @@ class ShapeFormat(Format):
             data = self.create(pages, merged(categories, *(page.categories for page in pages)), own and own.extras)
         return {str(output.file): data}
 
+    def _is_own(self, item: Object) -> bool:
+        return isinstance(item.extras, _Entries) and item.extras.format == self.name
+
     def _edited(self, page: Page, canvas: Canvas, objects: Sequence[Object]) -> Page:
         """The page with the objects that changed drawn again, and all else exactly as it was."""
         canvas = replace(canvas, groups=_unused(item.tag.group for item in objects))
@@ -266,7 +293,7 @@ class ShapeFormat(Format):
                     if not after.values.size:
                         entries[index] = []
                     elif item.tag.kind != given.kind or patches.pixels_apart(before, after):
-                        vertices = self.describe(page, index).vertices
+                        vertices = self.describe(page, index).vertices or item.tag.vertices
                         entries[index] = self.draw(page.entries[index], canvas.stored(after), canvas, vertices)
             for index in parts if item.tag.track != given.track else ():
                 entries[index] = [self.tracked(entry, item.tag.track, False) for entry in entries[index]]
@@ -277,13 +304,13 @@ class ShapeFormat(Format):
         canvas = replace(canvas, groups=_unused(item.tag.group for item in objects))
         entries = []
         for item in objects:
-            tag, own = item.tag, isinstance(item.extras, _Entries) and item.extras.format == self.name
-            entry = item.extras.first if own else self.blank(tag)
+            tag, patch = item.tag, canvas.stored(item.patch)
+            entry = item.extras.first if self._is_own(item) else self.blank(tag)
             entry = entry if tag.track is None else self.tracked(entry, tag.track, True)
             if tag.kind == "box" and not tag.rotated:
-                entries += self.enclose(entry, item.patch, canvas)
+                entries += self.enclose(entry, patch, canvas)
             else:
-                entries += self.draw(entry, item.patch, canvas, tag.vertices or 4 * (tag.kind == "box"))
+                entries += self.draw(entry, patch, canvas, tag.vertices or 4 * (tag.kind == "box"))
         categories = {str(item.tag.number): (item.tag.number, item.tag.label) for item in objects}
         return Page(name, canvas.size, entries, categories)
 

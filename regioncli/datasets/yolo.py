@@ -223,7 +223,7 @@ def _points(entry: Any) -> np.ndarray:
 def _with_points(entry: Any, points: np.ndarray) -> Any:
     words, (_, mark, comment) = words_of(entry["text"]), entry["text"].partition("#")
     # Rounded up, as rasterisers round a vertex that lies halfway between two of their steps.
-    numbers = [f"{number:.6f}" for number in (np.ceil(points.clip(0, 1) * 1e6) / 1e6).ravel().tolist()]
+    numbers = [f"{number:.6f}" for number in (np.ceil((points.clip(0, 1) * 1e6).round(3)) / 1e6).ravel().tolist()]
     text = " ".join([words[0], *numbers, *words[len(words) - entry["tail"] :], mark + comment])
     return {**entry, "text": text.rstrip(), "form": "shapes"}
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 _CORNER_SLACK = 1e-4
+_LEAST_REACH = 0.4  # of the way from a box's centre to each of its sides
 _BOX_SLACK = 1.15  # keypoints may lie a little outside their box
 
 
@@ -48,7 +49,20 @@ def _is_pose(rows: np.ndarray) -> bool:
         if np.isin(flags, (0, 1, 2)).all() and (flags.size > 2 or (flags == 2).any()):
             return True
     shapes = [(step, tail) for step in (2, 3) for tail in (0, 1, 2) if (rows.shape[1] - 4 - tail) % step == 0]
-    return any(all(_spans_box(row[: len(row) - tail], step) for row in rows) for step, tail in shapes)
+    spanned = any(all(_spans_box(row[: len(row) - tail], step) for row in rows) for step, tail in shapes)
+    return spanned and (len(rows) > 1 or _crosses_itself(rows[0, : rows.shape[1] // 2 * 2].reshape(-1, 2)))
+
+
+def _crosses_itself(points: np.ndarray) -> bool:
+    """As no outline does. Only the first two sides and the last are tried, which a box's numbers would make."""
+    ends = np.roll(points, -1, axis=0)
+
+    def side(start: np.ndarray, end: np.ndarray, point: np.ndarray) -> np.ndarray:
+        return (end - start)[..., 0] * (point - start)[..., 1] - (end - start)[..., 1] * (point - start)[..., 0]
+
+    start, end = points[[0, 1, -1], None], ends[[0, 1, -1], None]
+    straddled = side(start, end, points) * side(start, end, ends) < 0
+    return bool((straddled & (side(points, ends, start) * side(points, ends, end) < 0)).any())
 
 
 def _spans_box(row: np.ndarray, step: int) -> bool:
@@ -57,11 +71,10 @@ def _spans_box(row: np.ndarray, step: int) -> bool:
     if len(points) < 3 or not (row[2:4] > 0).all():
         return False
     offsets = (points - row[:2]) / row[2:4] * 2
-    # Read as a polygon, its second vertex would be the box's size, and would lie next to the first and third.
-    leap = np.hypot(*(row[2:4] - row[:2])) > 0.25 * np.hypot(*row[2:4])
-    return bool(
-        leap and np.abs(offsets).max() <= _BOX_SLACK and (offsets.min(0) < 0).all() and (offsets.max(0) > 0).all()
-    )
+    # Read as a polygon, the box's centre and size would be two vertices next to each other, and on the outline.
+    leaps = np.hypot(*(row[2:4] - row[:2])) > 0.25 * np.hypot(*row[2:4])
+    reach = min(*-offsets.min(axis=0), *offsets.max(axis=0))
+    return bool(np.abs(offsets).max() <= _BOX_SLACK and reach > (0 if leaps else _LEAST_REACH))
 
 
 def _end_in_track_ids(rows: Sequence[np.ndarray]) -> bool:

@@ -4,17 +4,23 @@ import json
 import os
 import sqlite3
 from collections import defaultdict
+from contextlib import closing
+from pathlib import Path
 
-from regioncli.files.names import natural_key, stem_key
+from regioncli.files.names import STATE_NAME, natural_key, stem_key
 
 _COMMAND_BY_COLUMN = {"labels_read_as": "resegment-labels", "frame": "track-roi", "pixels_changed": "refine"}
 
 
-def migrate(database: sqlite3.Connection) -> None:
+def migrate(database: sqlite3.Connection, state: Path) -> None:
     """Nothing stays signed, as that release had other weights. The digests that it saw tell the same inputs."""
     database.execute("ALTER TABLE written ADD COLUMN basis TEXT")
     database.execute("ALTER TABLE written ADD COLUMN edit TEXT")
     database.execute("INSERT OR IGNORE INTO inherited SELECT digest FROM seen")
+    clips = state.parent if state.name == STATE_NAME else Path(f"{state}-frames")
+    for clip in clips.rglob(".regioncli-frames"):  # a batch of clips left the frames to these
+        with closing(sqlite3.connect(clip)) as other:
+            database.executemany("INSERT OR IGNORE INTO inherited VALUES (?)", other.execute("SELECT digest FROM seen"))
     files = defaultdict(list)
     for (path,) in database.execute("SELECT DISTINCT path FROM written").fetchall():
         files[stem_key(os.fsdecode(path).removeprefix("./"))].append(os.fsdecode(path))

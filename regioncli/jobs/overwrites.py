@@ -28,7 +28,7 @@ def refuse_shared_folders(read: Sequence[Path], written: Sequence[Path]) -> None
     for folder in written:
         if folder.resolve() in taken:
             raise UsageError(f"the output folder {folder} is also {taken[folder.resolve()]}; write elsewhere")
-        taken[folder.resolve()] = f"the output folder {folder}"
+        taken[folder.resolve()] = "given for other outputs"
 
 
 def _identities(paths: Iterable[str]) -> Iterable[tuple[int, str]]:

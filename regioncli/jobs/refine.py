@@ -73,6 +73,9 @@ def _refine_objects(loaded: Loaded, given: Regions, request: Request) -> Process
         found, memo = memos.refined_objects(loaded.item.memo, bool(request.pictures.soft), work)
     refined = dict(zip(chosen, found, strict=True))
     results = [outlined(item, refined.get(at)) for at, item in enumerate(objects)]
+    results = [
+        new if new.patch is old.patch else loaded.as_written(new) for old, new in zip(objects, results, strict=True)
+    ]
     proposed = [results[at].patch for at in chosen]
     rows = [_row(loaded, item, results[at], refined.get(at)) for at, item in enumerate(objects)]
     changes = {at: (objects[at].patch, results[at].patch) for at in chosen}

@@ -18,7 +18,7 @@ from regioncli.reports.review.previews import view
 
 
 def process(loaded: Loaded, request: Request) -> Processed:
-    item, image, given, truth = loaded
+    item, image, given, truth, _ = loaded
     mask, relabel = given and given.as_mask(), request.options.relabel
     labels, void, coding = (
         (mask.values, mask.void, mask.coding)

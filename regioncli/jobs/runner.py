@@ -18,7 +18,7 @@ from regioncli.jobs.cores import affordable_jobs
 from regioncli.jobs.items import Item, Outcome, Outcomes, Task
 from regioncli.jobs.overwrites import refuse_overwrites
 from regioncli.jobs.pictures import remove_other_previews
-from regioncli.jobs.store import Signature, Store, hashed, open_store
+from regioncli.jobs.store import EDITED, Signature, Store, hashed, open_store
 from regioncli.reports.tables import Report, Row
 from regioncli.reports.writing import is_report_like, write_report
 from regioncli.settings.batch import BatchOptions
@@ -53,8 +53,10 @@ class Batch:
     ):
         self.store, self.failures = store, 0
         self._command, self._items, self._reports, self._options = command, items, reports, options
-        self._basis, self._orphans = "", list[str]()
-        self._choices: list[str] = []
+        self._basis = 0  # of all the items, in whatever order they finish
+        self._orphans: list[str] = []
+        self._choices = [(item.key, item.choices) for item in items if item.choices]
+        self._is_edited = False  # whether the one file that holds all the results is
 
     def run(self, task: Task, recipe: str | None = None, extras: str = "", page: str | None = None) -> None:
         """Bring every item up to date. `recipe` shows every setting that a result follows from, `extras` the others.
@@ -78,10 +80,8 @@ class Batch:
         for item in self._items:
             if item.verdict:
                 self._announce(item, item.verdict["status"], [item.verdict])
-                continue
-            self._basis = hashed(self._basis, item.key, (signature := sign(item)).basis)
-            self._choices += [item.key, repr(item.choices)] if item.choices else []
-            if store.is_current(item.key, signature, item.choices):
+            elif store.has(item.key) and store.is_current(item.key, signature := sign(item), item.choices):
+                self._basis ^= int(hashed(item.key, signature.basis), 16)
                 self._announce(item, "up to date", store.rows(item.key))
             else:
                 due.append(item)
@@ -93,26 +93,33 @@ class Batch:
         with closing(_run_items(task, signed(due), len(due), options)) as outcomes:
             for item, outcome in with_progress(outcomes, len(due)):
                 signature = signatures.pop(item.key)
+                self._basis ^= int(hashed(item.key, signature.basis), 16)
                 if not ((outcome.files or outcome.parts) and store.ledger.untouched([*item.inputs, *item.truth])):
                     signature = signature._replace(full=None)
                 self._announce(item, "done", store.commit(item.key, signature, outcome, item.outputs, item.choices))
 
     def assemble(
-        self, make: Callable[[Iterable[str]], Mapping[str, Content]], recipe: str, inputs: Sequence[str]
+        self, make: Callable[[Iterable[str]], Mapping[str, Content]], recipe: str, inputs: Sequence[str], whole: bool
     ) -> None:
-        """Write the files that `make` builds from all the items' parts. `inputs` are those that no item has signed."""
+        """Write the files that `make` builds from all the items' parts. `inputs` are those that no item has signed.
 
-        def parts() -> Iterator[str]:
-            return (part for item in self._items if not item.verdict for part in self.store.record(item.key).parts)
-
+        `whole` says that they hold the results themselves.
+        """
         signature = self.store.sign(
-            " ".join([recipe, self._basis, *self._choices]), inputs, hashed(*map(hashed, parts()))
+            f"{recipe} {self._basis} {self._choices}", inputs, hashed(*map(hashed, self._parts()))
         )
         signature = signature._replace(inputs=[*inputs, *(path for item in self._items for path in item.inputs)])
         if not self.store.is_current(_ASSEMBLED, signature):
             with self._guarded():
-                for row in self.store.commit(_ASSEMBLED, signature, Outcome([], make(parts()))):
+                for row in self.store.commit(_ASSEMBLED, signature, Outcome([], make(self._parts()))):
                     self.fail(row["message"])
+        self._is_edited = whole and self.store.is_edited(_ASSEMBLED)
+
+    def has_parts(self) -> bool:
+        return any(self._parts())
+
+    def _parts(self) -> Iterator[str]:
+        return (part for item in self._items if not item.verdict for part in self.store.record(item.key).parts)
 
     def find_orphans(self) -> None:
         """List the results of earlier runs that no input leads to any more, and delete their previews."""
@@ -128,9 +135,10 @@ class Batch:
 
     def rows(self, label: str = "image") -> Iterator[Row]:
         """Every item's rows, in the order planned, whichever run made them. The column `label` has the item's key."""
+        edited = EDITED if self._is_edited else {}
         for item in self._items:
             for row in [item.verdict] if item.verdict else self.store.rows(item.key):
-                yield {label: item.key, **row}
+                yield {label: item.key, **row, **({} if row["status"] in ("failed", "skipped") else edited)}
         yield from ({label: key, **_ORPHANED} for key in self._orphans)
 
     def report(

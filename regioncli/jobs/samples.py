@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -29,7 +29,7 @@ from regioncli.settings.batch import BatchOptions
 from regioncli.settings.decisions import DecisionOptions
 
 if TYPE_CHECKING:
-    from regioncli.datasets.regions import Regions
+    from regioncli.datasets.regions import Object, Regions
     from regioncli.files.images import Picture
 
 
@@ -42,6 +42,7 @@ class Command(NamedTuple):
     scores: Sequence[str]
     object_columns: Sequence[str] = ()
     object_scores: Sequence[str] = ()
+    mask_kind: str = "auto"
 
 
 REFINE = Command(
@@ -49,16 +50,19 @@ REFINE = Command(
     "regioncli.jobs.refine",
     *(columns.REFINE, columns.REFINE_SCORES, columns.REFINE_OBJECTS, columns.REFINE_OBJECT_SCORES),
 )
-RESEGMENT = Command("resegment-labels", "regioncli.jobs.resegment", columns.RESEGMENT, columns.RESEGMENT_SCORES)
+RESEGMENT = Command(
+    "resegment-labels", "regioncli.jobs.resegment", columns.RESEGMENT, columns.RESEGMENT_SCORES, mask_kind="ids"
+)
 
 
 class Loaded(NamedTuple):
-    """A sample in pixels."""
+    """A sample in pixels. `as_written` tells what the output will make of a changed object."""
 
     item: Item
     image: "Picture"
     given: "Regions | None"
     truth: "Regions | None"
+    as_written: "Callable[[Object], Object]"
 
 
 class Processed(NamedTuple):
@@ -92,7 +96,8 @@ class SampleTask:
         process, started = import_module(self.command.module).process, time.perf_counter()
         sample, pictures = item.subject, self.request.pictures
         image, given, truth = load_sample(sample, self.reader, self.truth_reader, self.request.masks.axes)
-        regions, rows, drawing, memo = process(Loaded(item, image, given, truth), self.request)
+        as_written = partial(self.writer.as_written, size=image.pixels.shape[:2], output=self.output)
+        regions, rows, drawing, memo = process(Loaded(item, image, given, truth, as_written), self.request)
         fragment = self.writer.encode(regions, sample, image, self.output)
         _add_notes(rows, regions, fragment)
         for row in rows:
@@ -161,8 +166,8 @@ def run_samples(
     refuse_shared_folders(sources.paths, written)
     source, truth = sources.open(written)
     request.check(source)
-    refuse_unused_options(request.masks, sources.mask_suffix, source, truth)
-    writer, output = choose_output(out, request.annotations.format, source, request.annotations.tolerance)
+    refuse_unused_options(request.masks, sources.mask_suffix, source, truth, usual_kind=command.mask_kind)
+    writer, output = choose_output(out, request.annotations, source)
     pairing = pair_up(list_images(sources, source, written), source, truth)
     if output.file and not writer.one_file and not pairing.single:
         raise UsageError(f"{out} names a file, but {writer.name} has one for each image; give a folder to -o")
@@ -192,10 +197,10 @@ def run_samples(
             return batch.failures
         for fault in source.faults if source else ():
             batch.fail(fault)
-        if destination.shared:
+        if destination.shared and (output.in_kind or batch.has_parts()):
             make = partial(writer.assemble, source=source, categories=categories, output=output)
             whole = [str(source.path)] if source and own.one_file else []
-            batch.assemble(make, f"{recipe} {categories} {source and source.digest}", whole)
+            batch.assemble(make, f"{recipe} {categories} {source and source.digest}", whole, writer.one_file)
         if not pairing.single:
             batch.find_orphans()
         names, scores = command.columns, command.scores

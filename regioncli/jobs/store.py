@@ -79,6 +79,9 @@ class Store:
         self._database.execute("REPLACE INTO records VALUES (?, ?)", [os.fsencode(name), json.dumps(value)])
         self._database.commit()
 
+    def has(self, key: str) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM records WHERE name = ?", [os.fsencode(key)]).fetchone())
+
     def record(self, key: str) -> Record:
         return Record(**self.get(key) or {})
 
@@ -88,6 +91,9 @@ class Store:
     def rows(self, key: str) -> Sequence[Row]:
         rows = self.record(key).rows
         return [row | EDITED if row["status"] != "failed" else row for row in rows] if key in self._edited else rows
+
+    def is_edited(self, key: str) -> bool:
+        return key in self._edited
 
     def memo(self, key: str, signature: Signature) -> bytes | None:
         query = "SELECT value FROM memos WHERE name = ? AND signature = ?"
@@ -106,7 +112,7 @@ class Store:
     def is_inherited(self, paths: Iterable[str]) -> bool:
         """Whether a record of format 1, which kept no basis, had seen files of this content."""
         query = "SELECT 1 FROM inherited WHERE digest = ?"
-        return all(self._database.execute(query, [self.ledger.digest(path)]).fetchone() for path in paths)
+        return all(self._database.execute(query, [each]).fetchone() for each in map(self.ledger.digest, paths) if each)
 
     def is_current(self, key: str, signature: Signature | None = None, choices: Any = None) -> bool:
         """Whether `key` is done, from these things if given, and its files are there. An edited one counts."""
@@ -181,8 +187,8 @@ def open_store(state: Path | None, *, force: bool = False, dry_run: bool = False
                 raise RegionError(f"{state}: a newer regioncli saved this; upgrade, or write to another folder")
             for table in _TABLES:
                 database.execute(f"CREATE TABLE IF NOT EXISTS {table} WITHOUT ROWID")
-            if found == 1:
-                migrate(database)
+            if state and found == 1:
+                migrate(database, state)
             database.execute(f"PRAGMA user_version = {FORMAT}")
             database.commit()
             yield Store(database, state.parent if state else Path(), force)

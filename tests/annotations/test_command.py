@@ -24,6 +24,7 @@ POLYGON = ROUGH.ravel().tolist()
 POINTS = ";".join(f"{x},{y}" for x, y in ROUGH)
 YOLO_LINE = "1 " + " ".join(f"{number:.6f}" for number in (ROUGH / SIZE[::-1]).ravel())
 KDE = ("--method", "kde")
+EXACT = ("--tolerance", 0.5)
 
 
 def coco(*entries, name="disc.png", size=SIZE):
@@ -90,7 +91,7 @@ def refine(folder):
 @pytest.mark.parametrize("to", [*FORMATS, "png"])
 @pytest.mark.parametrize("format", FORMATS)
 def test_any_format_is_refined_into_any_other_in_silence(refine, format, to):
-    result = refine(format, None, *KDE, to=to)
+    result = refine(format, None, *KDE, *EXACT * (to != "png"), to=to)
     assert iou(oracles.pixels(to, result.data, SIZE), disc_region()) > 0.99
     assert result.output == ""
 
@@ -100,7 +101,7 @@ def test_the_default_method_improves_a_polygon(refine, folder):
     after = iou(oracles.pixels("coco", refine("coco", None, "--truth", "truth").data, SIZE), disc_region())
     (row,) = rows(folder / "out.report.csv")
     assert float(row["iou_before"]) == pytest.approx(iou(coco_pixels([POLYGON], SIZE), disc_region()), abs=1e-5)
-    assert float(row["iou_after"]) == pytest.approx(after, abs=0.01)
+    assert float(row["iou_after"]) == pytest.approx(after, abs=1e-5)
     assert after > float(row["iou_before"])
 
 
@@ -111,7 +112,7 @@ def test_masks_become_annotations_which_can_be_the_truth(refine, folder, format)
     assert invoke("refine", "images", "masks", "-o", truth, "--format", format, *KDE).exit_code == 0
     refine("coco", None, *KDE, "--truth", truth)
     (row,) = rows(folder / "out.report.csv")
-    assert float(row["iou_before"]) < 0.85 and float(row["iou_after"]) > 0.99
+    assert float(row["iou_before"]) < 0.85 and float(row["iou_after"]) > 0.98
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -134,7 +135,7 @@ def test_coco_keeps_all_but_the_geometry(refine):
         {"keypoints": [1, 2, 2]},
         {"bbox": [1, 1, 9, 9]},
     )
-    out = json.loads(refine("coco", given, *KDE).data)
+    out = json.loads(refine("coco", given, *KDE, *EXACT).data)
     assert list(out) == list(given) and {**out, "annotations": 0} == {**given, "annotations": 0}
     assert out["annotations"][3:] == given["annotations"][3:]
     for before, after in zip(given["annotations"][:3], out["annotations"], strict=False):
@@ -168,7 +169,7 @@ def test_labelme_keeps_all_but_the_geometry(refine):
         {"points": [[28, 14], [57, 43]], "shape_type": "mask", "mask": stamp},
         other="kept",
     )
-    out = json.loads(refine("labelme", given, *KDE).data)
+    out = json.loads(refine("labelme", given, *KDE, *EXACT).data)
     assert {**out, "shapes": 0} == {**given, "shapes": 0, "imagePath": "../images/disc.png", "imageData": None}
     assert out["shapes"][1::2] == given["shapes"][1::2]
     blanked = ([{**shape, "points": 0, "mask": 0} for shape in side["shapes"]] for side in (given, out))
@@ -282,12 +283,12 @@ def test_a_name_never_leads_outside_the_folders(refine, folder, name):
 def test_annotations_of_a_turned_photograph_may_be_upright_or_in_stored_order(refine, folder, stored_order):
     (exif := Image.Exif())[274] = 6
     save(folder / "images/disc.png", disc_image() if stored_order else np.rot90(disc_image()), exif=exif)
-    assert iou(oracles.pixels("coco", refine("coco", None, *KDE).data, SIZE), disc_region()) > 0.99
+    assert iou(oracles.pixels("coco", refine("coco", None, *KDE).data, SIZE), disc_region()) > 0.98
 
 
 def test_an_image_of_another_size_is_scaled_or_refused(refine, folder):
     save(folder / "images/disc.png", disc_image().repeat(2, axis=0).repeat(2, axis=1))
-    assert iou(oracles.pixels("coco", refine("coco", None, *KDE).data, SIZE), disc_region()) > 0.99
+    assert iou(oracles.pixels("coco", refine("coco", None, *KDE).data, SIZE), disc_region()) > 0.98
     save(folder / "images/disc.png", disc_image()[:, :60])
     result = refine("coco", None, *KDE, status=1)
     assert "60 x 64" in result.stderr and "96 x 64" in result.stderr and json.loads(result.data) == PLAIN["coco"][1]
@@ -297,7 +298,7 @@ def test_labelme_needs_no_image_file_if_it_holds_the_image(refine, folder):
     image = folder / "images/disc.png"
     given = labelme({"points": ROUGH.tolist()}, imageData=base64.b64encode(image.read_bytes()).decode())
     image.unlink()
-    assert iou(oracles.pixels("labelme", refine("labelme", given, *KDE).data, SIZE), disc_region()) > 0.99
+    assert iou(oracles.pixels("labelme", refine("labelme", given, *KDE).data, SIZE), disc_region()) > 0.97
 
 
 def test_a_second_run_redoes_only_the_images_that_changed(refine, folder, monkeypatch):

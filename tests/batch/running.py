@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from regioncli.cli import main
 from regioncli.datasets.model import Output
 from regioncli.errors import InputError
-from regioncli.jobs.items import Item, Outcome
+from regioncli.jobs.items import Item, Outcome, attempt
 from regioncli.jobs.runner import Destination, open_batch
 from regioncli.settings.batch import BatchOptions
 
@@ -77,3 +77,8 @@ def shout(folder, ending="", **options):
         if not options.get("dry_run"):
             batch.report(["image", "status", "run", "message"])
     return (report(out) if (out / "report.csv").exists() else None), batch.failures
+
+
+def run_here(task, items, *_):
+    """In place of the pool, whose workers would each load the libraries again and see no patches."""
+    return ((item, attempt(task, item)) for item in items)

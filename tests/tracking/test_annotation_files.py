@@ -12,7 +12,9 @@ from regioncli.datasets.pairing import reader_of
 from regioncli.datasets.registry import open_dataset
 from regioncli.files.video import Video
 from regioncli.settings.batch import MaskOptions
-from tests.tracking.clips import PALETTE, column, load, save, save_frames, track, true_ids
+from tests.annotations.oracles import coco_pixels
+from tests.files.clips import write_clip
+from tests.tracking.clips import PALETTE, column, frame, load, save, save_frames, track, true_ids
 from tests.tracking.paper_scenes import iou
 
 
@@ -114,3 +116,27 @@ def test_objects_of_one_label_keep_their_numbers_in_whatever_order_a_keyframe_li
         Path(f"frames/f{number}.json").write_text(json.dumps({"shapes": shapes, "imagePath": f"f{number}.png"}))
     track("frames frames -o out --format png")
     assert [load(f"out/f{number}.png")[20, 20] for number in (1, 2, 3)] == [1, 1, 1]
+
+
+def test_cvat_tracks_are_the_reference_and_the_output_of_a_video():
+    write_clip(Path("clip.mp4"), [frame(number, 2) for number in range(1, 9)])
+
+    def shapes(which, start):
+        """As CVAT exports a track with one keyframe: standing still to the end."""
+        points = ";".join(f"{x},{y}" for x, y in circles(start + 1)[which])
+        each = '<polygon frame="{}" keyframe="{:d}" outside="0" points="{}"><attribute name="a">b</attribute></polygon>'
+        return "".join(each.format(at, at == start, points) for at in range(start, 8))
+
+    given = f'<track id="0" label="ball">{shapes(0, 0)}</track><track id="7" label="ball">{shapes(1, 5)}</track>'
+    Path("ref.xml").write_text(f"<annotations><meta><task><name>match</name></task></meta>{given}</annotations>")
+    track("clip.mp4 ref.xml -o tracked.xml")
+    root = ElementTree.parse("tracked.xml")
+    assert ([each.get("id") for each in root.iter("track")], root.findtext("meta/task/name")) == (["0", "7"], "match")
+    for which, number in ((0, 1), (1, 3)):
+        for shape in root.findall("track")[which][-3:]:
+            points = list(map(float, shape.get("points").replace(";", ",").split(",")))
+            assert iou(coco_pixels([points], (64, 96)), true_ids(int(shape.get("frame")) + 1, 2) == number) > 0.75
+            assert (shape.get("keyframe"), shape.findtext("attribute")) == ("1", "b")
+    save("mask.png", true_ids(1, 2), PALETTE)
+    track("clip.mp4 mask.png -o new.xml")
+    assert [len(each) for each in ElementTree.parse("new.xml").iter("track")] == [8, 8]

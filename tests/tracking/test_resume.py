@@ -8,8 +8,22 @@ import pytest
 
 from regioncli.jobs.store import Store
 from regioncli.jobs.track import run
+from regioncli.jobs.track.progress import Progress
 from regioncli.tracking.course import Leg
-from tests.tracking.clips import column, contents, load, report, save, save_frames, save_mask, track, true_ids
+from tests.files.clips import write_clip
+from tests.tracking.clips import (
+    column,
+    contents,
+    frame,
+    load,
+    report,
+    save,
+    save_frames,
+    save_mask,
+    track,
+    true_ids,
+    worst_iou,
+)
 
 STATE = Path("out/.regioncli-state.npz")
 
@@ -22,9 +36,9 @@ def steps(tmp_path, monkeypatch):
     taken, follow = [], Leg.steps
 
     def counted(leg, frames):
-        for frame, result in follow(leg, frames):
-            taken.append(frame[0])
-            yield frame, result
+        for step in follow(leg, frames):
+            taken.append(step[0][0])
+            yield step
 
     monkeypatch.setattr(Leg, "steps", counted)
     return taken
@@ -143,3 +157,85 @@ def test_a_dry_run_writes_nothing_and_knows_what_is_done(steps):
     assert not Path("out").exists()
     rerun(steps)
     assert track("frames keys -o out --dry-run").startswith("up to date")
+
+
+@pytest.mark.parametrize("cleaned", [(1, 2, 3), (1, 2, 3, 4, 5), (2, 3)])
+@pytest.mark.parametrize("mask", ["mask.png", "keys"])
+def test_cleaning_old_frames_away_moves_no_mask(steps, cleaned, mask):
+    save_frames(range(1, 6))
+    save_mask("mask.png", 1)
+    track(f"frames {mask} -o out", method="adaptive")
+    for number in cleaned:
+        Path(f"frames/f{number}.png").unlink()
+    track(f"frames {mask} -o out", method="adaptive")
+    save_frames([6, 7])
+    steps.clear()
+    track(f"frames {mask} -o out", method="adaptive")
+    assert (steps, column("status")) == ([5, 6], ["given"] + ["ok"] * 6)
+    save_frames(range(1, 8))
+    track("frames keys -o fresh", method="adaptive")
+    assert contents("out") | {"report.csv": 0} == contents("fresh") | {"report.csv": 0}
+
+
+@pytest.mark.parametrize("more", ["--force", "--neighbors 4", "--overlay seen.mp4 --soft soft"])
+def test_frames_are_redone_from_the_first_result_left_after_a_clean_up(steps, more):
+    save_frames(range(1, 9))
+    rerun(steps)
+    for number in range(1, 6):
+        Path(f"frames/f{number}.png").unlink()
+    assert rerun(steps, more) == [6, 7]
+    save_frames([9])
+    assert rerun(steps, more.replace("--force", "")) == [8]
+    assert worst_iou(range(1, 10)) > 0.85
+
+
+def test_a_new_lone_mask_is_not_put_on_a_frame_that_is_gone():
+    save_frames([1, 2, 3])
+    save_mask("mask.png", 1)
+    track("frames mask.png -o out")
+    Path("frames/f1.png").unlink()
+    save_mask("mask.png", 2)
+    assert "--reference" in track("frames mask.png -o out", status=2)
+    track("frames mask.png -o out --reference f2")
+    assert column("status") == ["given", "given", "ok"]
+
+
+@pytest.mark.parametrize("name", ["00000.png", "f0.png", "frame_0000.png"])
+def test_a_mask_named_for_a_frame_that_is_not_there_is_refused(name):
+    save_frames([2, 3])
+    save_mask(name, 0)
+    assert "--reference" in track(f"frames {name} -o out", status=2)
+
+
+@pytest.mark.parametrize("frames", ["frames", "clip.mp4"])
+def test_a_name_that_is_a_number_means_that_frame(frames):
+    save_frames(range(3))
+    write_clip(Path("clip.mp4"), [frame(number) for number in range(3)])
+    save_mask("frame_0002.png", 2)
+    track(f"{frames} frame_0002.png -o out")
+    assert column("status") == ["ok", "ok", "given"]
+
+
+@pytest.mark.parametrize("suffix", ["", ".mp4"])
+def test_a_shorter_clip_is_not_mixed_into_the_results_of_a_longer_one(suffix):
+    save_mask("mask.png", 1)
+    for name, last in (("long", 5), ("short", 3)):
+        save_frames(range(1, last), name)
+        write_clip(Path(f"{name}.mp4"), [frame(number) for number in range(1, last)])
+    track(f"long{suffix} mask.png -o out")
+    before = contents("out")
+    assert "another clip" in track(f"short{suffix} mask.png -o out", status=2)
+    assert contents("out") == before
+    track(f"short{suffix} mask.png -o out --force")
+    assert len(list(Path("out").glob("*.png"))) == 2
+
+
+def test_a_frame_that_was_away_in_mid_run_is_done_again(steps, monkeypatch):
+    save_frames(range(1, 5))
+    begin = Progress.begin
+    with monkeypatch.context() as patch:
+        patch.setattr(Progress, "begin", lambda *given: (begin(*given), shutil.move("frames/f2.png", "away")))
+        rerun(steps, status=1)
+    shutil.move("away", "frames/f2.png")
+    rerun(steps)
+    assert_as_one_run()

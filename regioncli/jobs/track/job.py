@@ -6,13 +6,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from regioncli.datasets.clips import Clip, by_folder, by_frame, plan_clips, with_truth
-from regioncli.datasets.formats import Reader
-from regioncli.datasets.model import Dataset, Images, RegionsRef
+from regioncli.datasets.clips import Clip, by_folder, by_frame, keyframes_of, plan_clips, with_truth
+from regioncli.datasets.model import Dataset, Images
 from regioncli.datasets.pairing import Sources, list_images, reader_of, refuse_unused_options
 from regioncli.datasets.registry import choose_output, format_named
 from regioncli.datasets.stacks import Stacks, by_plane
-from regioncli.errors import InputError, UsageError
+from regioncli.errors import UsageError
 from regioncli.files.names import IMAGE_SUFFIXES, find_images, is_stack_name, natural_key, stem_key
 from regioncli.files.signatures import foreign_content
 from regioncli.jobs.console import say, say_scores
@@ -40,7 +39,7 @@ def track_files(
     assert source
     request.check(source)
     refuse_unused_options(request.masks, sources.mask_suffix, source, truth)
-    writer, output = choose_output(out, request.annotations.format, source, request.annotations.tolerance)
+    writer, output = choose_output(out, request.annotations, source, video=not sources.paths[0].is_dir())
     if output.file and not writer.holds_objects and is_stack_name(out):
         assert sources.images
         writer = Stacks(Images(sources.images, ()), source.path, request.masks)
@@ -48,20 +47,16 @@ def track_files(
         raise UsageError(f"{out} names a file, but there is a {writer.name} file for each frame; give a folder to -o")
     own, destination = format_named(source.format), Destination.of(output, writer.shared_paths(source, output), True)
     categories = own.classes(source, request.masks) if writer.holds_objects else source.categories
-    reader, folder = (
-        reader_of(source, request.masks, categories),
-        Path(f"{destination.state}-frames") if output.file == out else out,
-    )
-    recipe, truth_reader = (
-        f"{request.recipe(writer)} {reader.context}",
-        reader_of(truth, request.masks.for_truth) if truth else None,
-    )
+    reader = reader_of(source, request.masks, categories)
+    truth_reader = reader_of(truth, request.masks.for_truth) if truth else None
+    folder = Path(f"{destination.state}-frames") if output.file == out else out
+    recipe = f"{request.recipe(writer)} {reader.context}"
     plan = Plan(request, recipe, reader, truth_reader, writer, output, folder, movie, options.force)
     frames, histories = _list_frames(sources, source, written, plan)
     plan = replace(plan, writer=(writer := replace(writer, frames=frames))) if isinstance(writer, Stacks) else plan
     source = by_plane(source, frames, request.masks, drawn_only=True)
     truth = truth and by_plane(truth, frames, request.masks.for_truth, drawn_only=False)
-    clips = plan_clips(frames, _keyframes(source, frames, reader), source.path, reference, keyframes)
+    clips = plan_clips(frames, keyframes_of(source, frames), source.path, reference, keyframes)
     truths = by_folder(by_frame(truth, frames)) if truth else {}
     clips = [with_history(clip, histories.get(clip.name, History()), folder / clip.name) for clip in clips]
     clips = [with_truth(clip, truths.get(clip.name, {})) for clip in clips]
@@ -75,17 +70,14 @@ def track_files(
                 say(_plan_line(clip, plan))
             return 0
         batch.run(partial(track_clip, plan))
-        if destination.shared and any(batch.store.record(clip.name).parts for clip in clips):
+        if destination.shared and batch.has_parts():
             make = partial(writer.assemble, source=source, categories=categories, output=output)
-            batch.assemble(make, f"{recipe} {source.digest}", [path for clip in clips for path in clip.inputs()])
+            batch.assemble(
+                make, f"{recipe} {source.digest}", [path for clip in clips for path in clip.inputs()], writer.one_file
+            )
         batch.find_orphans()
-        wanted = {
-            "sequence": clips[0].name,
-            "time": not frames.names,
-            "label": own.holds_objects,
-            "j": truth,
-            "f": truth,
-        }
+        wanted = {"sequence": clips[0].name, "time": not frames.names, "label": own.holds_objects}
+        wanted |= {"j": bool(truth), "f": bool(truth)}
         report = batch.report(
             [*(column for column in columns.TRACK if wanted.get(column, True)), *columns.measured(batch.rows())],
             settings=request.shown(writer),
@@ -125,22 +117,6 @@ def _list_frames(
         suffixes = " ".join(sorted(IMAGE_SUFFIXES))
         raise UsageError(foreign_content(root) or f"{root}: the folder is empty of frames ({suffixes})")
     return Images(root, sorted([*names, *gone], key=natural_key), suffix=sources.image_suffix), histories
-
-
-def _keyframes(source: Dataset, frames: Images, reader: Reader) -> dict[str, RegionsRef]:
-    """Annotation tools list unmarked frames too, and those are no keyframes."""
-    if not source.references and (complaint := foreign_content(source.path)):
-        raise UsageError(complaint)
-    found = by_frame(source, frames)
-    if reader.format.holds_objects:
-        found = {
-            stem: each
-            for stem, each in found.items()
-            if (each.page.entries if each.page else reader.read(each).objects)
-        }
-        if not found:
-            raise InputError(f"{source.path}: it is empty of annotations; mark a region to follow")
-    return found
 
 
 def _claims(clips: Sequence[Clip], plan: Plan) -> Iterator[Item]:

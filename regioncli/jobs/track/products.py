@@ -1,6 +1,7 @@
 """A clip's regions in and out: keyframes as ids, and a tracked frame as report rows and encoded files."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 
 import cv2
@@ -30,8 +31,8 @@ class Products:
     def __init__(self, clip: Clip, plan: Plan) -> None:
         self._clip, self._plan, self._identities = clip, plan, Identities()
 
-    def keyframe(self, reference: RegionsRef, picture: Picture) -> Keyed:
-        """Boxes become the objects in them, if there is nothing else or on request."""
+    def keyframe(self, reference: RegionsRef, picture: Picture, follow: Callable[[], np.ndarray | None]) -> Keyed:
+        """Boxes become the objects in them, if there is nothing else or on request. `follow` tracks to this frame."""
         regions = self._plan.reader.read(reference, picture)
         wanted = self._plan.request.annotations.from_boxes or regions.only_boxes
         objects = list(regions.objects)
@@ -43,7 +44,7 @@ class Products:
             for at, refined in zip(boxes, found, strict=True):
                 objects[at] = outlined(objects[at], refined)
             regions = replace(regions, objects=objects, description=f"{regions.description} boxes")
-        return self._identities.learn(regions, reference.path, wanted)
+        return self._identities.learn(regions, reference.path, wanted, follow)
 
     def make(self, index: int, picture: Picture, result: TrackedFrame, given: Keyed | None = None) -> Outcome:
         """A row for each object, and the frame's files."""

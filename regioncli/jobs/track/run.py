@@ -1,6 +1,7 @@
 """Tracking one clip, doing only the gaps between keyframes that changed, and going on from saved state."""
 
 import shutil
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -79,6 +80,7 @@ class ClipRun:
     def _keyframes(self) -> Iterator[tuple[int, Keyframe | None, Picture, Keyed, str]]:
         """Each usable keyframe with a digest of what its trackers are shown. One whose frame is gone names objects."""
         introductions, objects, begun = [self._plan.recipe], set[int](), False
+        key = None
         for index, reference in self._clip.keys.items():
             if index >= len(self._frames):
                 self._faults.append(f"{reference.path}: it is for frame {index}, past the end of {self._clip.source}")
@@ -90,7 +92,7 @@ class ClipRun:
             picture = found if isinstance(found, Picture) else self._first_readable()
             if not begun:
                 begun, self._course = True, self._new_course(picture if index != ELSEWHERE else self._first_readable())
-            given = self._products.keyframe(reference, picture)
+            given = self._products.keyframe(reference, picture, partial(self._followed, key, index))
             problems = given.regions.problems(reference.path)
             self._faults += problems
             shown = set(np.unique(given.objects).tolist()) - {0}
@@ -107,6 +109,13 @@ class ClipRun:
             yield index, key, picture, given, hashed(*introductions, sources)
             if shown - objects:
                 introductions, objects = [*introductions, sources], objects | shown
+
+    def _followed(self, key: Keyframe | None, index: int) -> np.ndarray | None:
+        """The ids in a frame, as tracked from an earlier keyframe."""
+        frames = self._usable(range(key.index + 1, index + 1), hold=False) if key and key.lessons else None
+        for (_, image), result in deque(Leg(key, self._course.settings).follow(frames), 1) if key and frames else ():
+            return self._course.publish(image, result).mask
+        return None
 
     def _first_readable(self) -> Picture:
         for _, picture in self._frames.read(range(len(self._frames))):
