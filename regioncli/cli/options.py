@@ -122,7 +122,12 @@ image_suffix_option = click.option(
 )
 _FITTING = [
     click.option("--stretch-mask", is_flag=True, help="Accept a mask of other proportions than its image."),
-    click.option("--axes", metavar="TEXT", help="A file's axes, where it does not name them: ZYX, TYX, CYX, YXC ..."),
+    click.option(
+        "--axes",
+        type=str.upper,
+        metavar="TEXT",
+        help="A file's axes, where it does not name them: ZYX, TYX, CYX, YXC ...",
+    ),
     click.option("--letterbox", is_flag=True, help="Remove the padding that a network left around a mask."),
     click.option(
         "--ignore", type=_mask_id, metavar="VALUE", help="An id or #rrggbb colour that is void: it is left as it is."

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -144,3 +145,10 @@ def _unpacked(part: str) -> "np.ndarray":
     import numpy as np
 
     return np.load(io.BytesIO(zlib.decompress(base64.b64decode(json.loads(part)[1]))))
+
+
+def refuse_unused_axes(options: MaskOptions, images: Images, *datasets: Dataset | None) -> None:
+    masks = (reference.path for dataset in datasets if dataset for reference in dataset.references)
+    names = chain([str(images.root)], images.names, masks)
+    if options.axes and not any(is_stack_name(name) or name.lower().endswith(".npy") for name in names):
+        raise UsageError("--axes is for TIFF, NIfTI and .npy files, and the input has none; leave it out")

@@ -30,6 +30,11 @@ class Picture:
     geo: tuple[Any, ...] = ()
     calibration: Calibration = field(default_factory=Calibration)
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether it only stands for a size, as where there is no image."""
+        return not any(self.pixels.strides)
+
 
 def read_image(path: StrPath, axes: str | None = None) -> Picture:
     return picture_of(read_raster(path, axes), path)

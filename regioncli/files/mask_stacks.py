@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from regioncli.files.planes import Stack
 from regioncli.files.rasters import open_planes
 from regioncli.files.stacks import write_stack
 from regioncli.labels.api import renumbered
-from regioncli.mask_kinds import distinct, interpret_values
+from regioncli.mask_kinds import distinct, has_blended_edges, interpret_values
 from regioncli.settings.batch import MaskOptions
 
 _WHOLE = 1e-3  # NIfTI's scaling leaves ids a little off
@@ -52,31 +53,28 @@ class MaskStack:
                 raise InputError(f"it has {stack.length('C')} bands; if those are slices, give --axes ZYX")
             if options.stretch or options.letterbox:
                 raise InputError("a stack is not scaled; leave out --stretch-mask and --letterbox")
-        self.levels, self.drawn, self._is_whole = np.zeros(0), [], True
+        self.levels, self._is_whole = np.zeros(0), True
         richest, most = 0, 0
         for index in range(len(stack)):
             levels = distinct(self._values(index))
             self._is_whole &= bool(np.abs(levels - np.rint(levels * 1.0)).max() < _WHOLE)
             self.levels = np.union1d(self.levels, levels if self._is_whole else levels[[0, -1]])
             richest, most = max((richest, most), (index, len(levels)), key=lambda plane: plane[1])
-            self.drawn += [index] if len(levels) > 1 or levels[0] > 0 else []
         with naming(stack.path):
             self._settle_kind(self._values(richest), options.kind)
 
     def _settle_kind(self, plane: np.ndarray, kind: str) -> None:
         if self._is_whole:
             self.levels, plane = np.unique(np.rint(self.levels)).astype(np.int64), _as_ids(plane)
-        declared = self.stack.no_data
-        if (
-            declared is not None
-            and declared in self.levels
-            and self.void is None
-            and (declared or len(self.levels) > 2)
-        ):
+        is_indexed = self.stack.palette is not None and not self.stack.palette_is_display
+        declared = 255 if is_indexed and self.stack.no_data is None else self.stack.no_data
+        # Beside a single other value, 0 is the background and 255 the object.
+        may_be_void = len(self.levels) > 2 or (declared != 0 and self.stack.no_data is not None)
+        if self.void is None and declared is not None and declared in self.levels and may_be_void:
             self.void = int(declared)
-        if self.stack.palette is not None and self.void is None and 255 in self.levels and len(self.levels) > 2:
-            self.void = 255
-        if kind == "auto" and (self.void is not None or self._colored or self.stack.palette is not None):
+        if self._colored and (kind not in ("auto", "ids") or self.stack.lossy or has_blended_edges(plane)):
+            raise InputError("a stack of colours must hold solid ones; save probabilities as grey")
+        if kind == "auto" and (self.void is not None or self._colored or is_indexed):
             kind = "ids"
         if not self._is_whole:  # refuses NaN, and fractions that are not of this kind
             interpret_values(np.array([[self.levels[0], 0.5, self.levels[-1]]]), kind)
@@ -85,6 +83,11 @@ class MaskStack:
         self._are_logits = reading.soft and self.levels[0] < -0.25
         scaled_by = plane.max() / max(reading.values.max(), 1e-9) if self._is_whole and reading.soft else 1
         self._full = 255 if not self._is_whole and self.levels[-1] > 1.25 and not self._are_logits else round(scaled_by)
+
+    @cached_property
+    def drawn(self) -> list[int]:
+        planes = (self.mask(index).ids for index in range(len(self)))
+        return [index for index, ids in enumerate(planes) if ((ids != 0) & (ids != self.void)).any()]
 
     def __len__(self) -> int:
         return len(self.stack)

@@ -27,7 +27,7 @@ from regioncli.mask_kinds.blends import blended_solids
 from regioncli.scaling import proportional
 from regioncli.settings.batch import MaskOptions
 
-__all__ = ["VOID", "Mask", "mask_of", "proportional", "read_mask"]
+__all__ = ["VOID", "Mask", "proportional", "read_mask"]
 
 VOID = 255
 _VOC_VOID_COLOR = [224, 224, 192, 255]
@@ -47,10 +47,7 @@ class Mask(Reading):
 
 def read_mask(path: StrPath, over: Picture | None = None, options: MaskOptions = _AUTOMATIC) -> Mask:
     """Read a mask and, given the image that it lies `over`, turn and scale it to fit."""
-    return mask_of(read_raster(path, options.axes), path, over, options)
-
-
-def mask_of(raster: Raster, path: StrPath, over: Picture | None, options: MaskOptions) -> Mask:
+    raster = read_raster(path, options.axes)
     kind = "ids" if options.ignore is not None and options.kind == "auto" else options.kind
     raster = replace(raster, pixels=turn_upright(raster.pixels, raster.orientation))
     with naming(path):
@@ -68,8 +65,10 @@ def mask_of(raster: Raster, path: StrPath, over: Picture | None, options: MaskOp
                 geo=raster.geo if raster.geo and same_grid else over.geo,
                 calibration=raster.calibration if raster.calibration.pixel and same_grid else over.calibration,
             )
-        if kind == "auto" and mask.void is None and (raster.palette is None or _is_grey_scale(raster.palette)):
-            reading = settle_band(mask, over.pixels if over else None)
+        # In scoring, a band of 128 may stay an id: beside a result of one object, the scorer does not count it.
+        is_rough = over is not None and not (options.is_truth or over.is_blank)
+        if over and is_rough and kind == "auto" and mask.void is None and _is_grey_scale(raster.palette):
+            reading = settle_band(mask, over.pixels)
             if reading is not mask:
                 mask = replace(mask, kind=reading.kind, values=reading.values)
                 coding = Coding(orientation=coding.orientation, geo=coding.geo, calibration=coding.calibration)
@@ -84,8 +83,8 @@ def mask_of(raster: Raster, path: StrPath, over: Picture | None, options: MaskOp
     return replace(mask, coding=coding, void=void, description=f"{mask.kind} ({mask.description}){note}")
 
 
-def _is_grey_scale(palette: np.ndarray) -> bool:
-    return bool((palette[:, :3] == np.arange(len(palette))[:, None]).all())
+def _is_grey_scale(palette: np.ndarray | None) -> bool:
+    return palette is None or bool((palette[:, :3] == np.arange(len(palette))[:, None]).all())
 
 
 def _decode_with_gaps(raster: Raster, kind: str, ignore: int | None) -> Mask | None:
@@ -151,7 +150,10 @@ def _decode_palette(indices: np.ndarray, palette: np.ndarray, bits: int | None, 
 def _decode_bands(pixels: np.ndarray, kind: str, lossy: bool) -> Mask:
     if pixels.shape[2] > 4 or pixels.dtype not in (np.uint8, np.uint16):
         if not (pixels == pixels[..., :1]).all():
-            raise InputError(f"it has {pixels.shape[2]} bands of {pixels.dtype}; a mask has one, or is RGB")
+            raise InputError(
+                f"it has {pixels.shape[2]} bands of {pixels.dtype}, where a mask has one or is RGB; "
+                "if they are the slices of a TIFF, name its axes, as --axes YXZ"
+            )
         return _decode(Raster(np.ascontiguousarray(pixels[..., 0])), kind)
     planes = list(cv2.split(pixels))
     alpha = planes.pop() if len(planes) in (2, 4) else None

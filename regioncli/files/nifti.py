@@ -27,7 +27,7 @@ _UNIT_NAMES = {"um": "micron", "mm": "mm", "m": "meter"}
 class NiftiStack(Stack):
     """The axes are listed slowest first, as in a TIFF, which is the reverse of nibabel's order.
 
-    The fourth axis is time, unless the user's `axes` name bands and no time.
+    The fourth axis is time, unless the user's `axes` name bands and no time. The third is time if they say TYX.
     """
 
     is_nifti = True
@@ -47,7 +47,8 @@ class NiftiStack(Stack):
         if not 2 <= len(sides) <= 5 or stored.kind not in "uif":
             raise InputError(f"it holds {stored} of shape {sides}; give real numbers on 2 to 5 axes")
         fourth_is_bands = axes is not None and "C" in axes and "T" not in axes
-        self.axes = ("XYZCC" if fourth_is_bands else "XYZTC")[: len(sides)][::-1]
+        usual = "XYT" if len(sides) == 3 and "T" in (axes or "") and "Z" not in (axes or "") else "XYZTC"
+        self.axes = ("XYZCC" if fourth_is_bands else usual)[: len(sides)][::-1]
         self.shape, self.dtype = sides[::-1], stored.newbyteorder("=")
         check_size(*self.size, self.length("YXC") * self.dtype.itemsize)
         self.calibration = _calibration(self.header)
@@ -100,7 +101,8 @@ def _calibration(header: Any) -> Calibration:
     space, time = header.get_xyzt_units()
     width, height, depth, interval = (float(f"{abs(side):.7g}") for side in header["pixdim"][1:5])
     seconds = interval * SECONDS.get(time, 0) or None
-    unit = length_unit(space)
+    # nibabel states no unit unless it is asked to, and the field then takes millimetres.
+    unit = length_unit(space) or (None if width == height == depth == 1 else "mm")
     return (
         Calibration((height, width), depth, unit, seconds) if unit and width * height else Calibration(seconds=seconds)
     )

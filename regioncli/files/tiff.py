@@ -20,6 +20,8 @@ from regioncli.files.tiff_calibration import read_calibration
 NO_DATA_TAG = 42113
 _ASCII = 2
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+# Unless it is told the axes, tifffile saves slices as channels, and three or four as the colours of one picture.
+_DOUBTFUL_BANDS = (("imagej", "CYX"), ("ome", "CYX"), ("shaped", "SYX"))
 _YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
 
 
@@ -46,8 +48,7 @@ class TiffStack(Stack):
         self.geo = tuple(_portable(tags[code]) for code in GEO_TAGS if code in tags)
         self.orientation = int(tags.valueof("Orientation", 1))
         self.palette_is_display = self.file.is_imagej
-        # Unless told otherwise, tifffile saves three or four slices as the colours of one picture.
-        self.bands_may_be_planes = self._series.kind == "shaped" and self._series.axes == "SYX"
+        self.bands_may_be_planes = (self._series.kind, self._series.axes) in _DOUBTFUL_BANDS
         self.lossy = self.page.compression in _JPEG
         self.calibration = read_calibration(self.file, self.geo)
         if declared := tags.valueof(NO_DATA_TAG):

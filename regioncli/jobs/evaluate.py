@@ -5,9 +5,10 @@ from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 
-from regioncli.datasets.model import Sample
+from regioncli.datasets.model import Images, Sample
 from regioncli.datasets.pairing import Sources, pair_results, reader_of, refuse_unused_options
 from regioncli.datasets.registry import format_named
+from regioncli.datasets.stacks import refuse_unused_axes
 from regioncli.errors import UsageError
 from regioncli.files.names import natural_key
 from regioncli.jobs.console import say_scores
@@ -30,6 +31,7 @@ def evaluate_files(
     true = Sources(results, None, truth, mask_suffix).open()[1]
     assert found and true
     refuse_unused_options(masks, mask_suffix, found, true)
+    refuse_unused_axes(masks, Images(results, ()), found, true)
     samples = pair_results(found, true)
     if not any(sample.regions and sample.truth for sample in samples):
         raise UsageError(f"nothing in {results} has its truth in {truth}; they pair by relative path and stem")

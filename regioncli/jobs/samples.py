@@ -14,6 +14,7 @@ from regioncli.datasets.formats import Format, Reader
 from regioncli.datasets.model import Fragment, Output, RegionsRef, Sample
 from regioncli.datasets.pairing import Sources, list_images, pair_up, reader_of, refuse_unused_options
 from regioncli.datasets.registry import choose_output, format_named
+from regioncli.datasets.stacks import refuse_unused_axes
 from regioncli.errors import UsageError
 from regioncli.files.names import is_stack_name
 from regioncli.jobs.console import say_scores
@@ -168,7 +169,8 @@ def run_samples(
     request.check(source)
     refuse_unused_options(request.masks, sources.mask_suffix, source, truth, usual_kind=command.mask_kind)
     writer, output = choose_output(out, request.annotations, source)
-    pairing = pair_up(list_images(sources, source, written), source, truth)
+    pairing = pair_up(images := list_images(sources, source, written), source, truth)
+    refuse_unused_axes(request.masks, images, source)
     if output.file and not writer.one_file and not pairing.single:
         raise UsageError(f"{out} names a file, but {writer.name} has one for each image; give a folder to -o")
     own = format_named(source.format if source else None)

@@ -135,3 +135,13 @@ def test_a_private_output_stays_private_when_made_again(tmp_path):
     (tmp_path / "out/a.png").chmod(0o600)
     result, _ = refined(paths[0], save(paths[1], rough_disc() // 255))
     assert (result.max(), stat.S_IMODE((tmp_path / "out/a.png").stat().st_mode)) == (1, 0o600)
+
+
+@pytest.mark.parametrize("band", [1, 4])
+def test_a_grey_band_in_the_truth_does_not_count(tmp_path, band):
+    truth = np.uint8(np.select([DISC, disc_region(radius=18 + band)], [255, 128]))
+    paths = save(tmp_path / "a.png", truth > 0), save(tmp_path / "truth.png", truth)
+    assert invoke("evaluate", *paths, "--report", tmp_path / "report.csv").exit_code == 0
+    assert report(tmp_path)["a.png"]["iou"] == "1.0"
+    image = save(tmp_path / "b.png", disc_image())
+    assert invoke("refine", image, paths[0], "--truth", paths[1], "-o", tmp_path / "out").exit_code == 0

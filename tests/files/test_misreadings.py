@@ -37,7 +37,8 @@ def test_a_class_inside_another_is_no_trimap(tmp_path, shift):
     path = save(tmp_path / "a.png", nested)
     assert read_mask(path, Picture(image)).kind == "ids"
     assert np.unique(regioncli.refine(image, nested).mask).tolist() == [0, 128, 255]
-    for over in (None, Picture(disc_image()), Picture(np.zeros_like(image))):
+    assert read_mask(path).kind == read_mask(path, Picture(disc_image()), MaskOptions().for_truth).kind == "ids"
+    for over in (Picture(disc_image()), Picture(np.zeros_like(image))):
         with pytest.raises(InputError, match=r"one class around another.*--mask-kind"):
             read_mask(path, over)
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 from regioncli.errors import InputError
 from regioncli.files.images import read_image
-from regioncli.files.mask_stacks import MaskStack
+from regioncli.files.mask_stacks import MaskStack, open_masks
 from regioncli.files.masks import read_mask
 from regioncli.files.planes import Calibration
 from regioncli.files.stacks import open_images_under, open_stack
@@ -166,3 +166,25 @@ def test_one_kind_holds_for_all_planes(tmp_path, dtype, full):
 def test_bits_and_colours_come_back_as_such(tmp_path, array):
     result = tifffile.imread(copied(tiff(tmp_path / "a.tif", array), tmp_path / "b.tif"))
     np.testing.assert_array_equal(result, array, strict=True)
+
+
+def test_faint_probabilities_and_void_are_not_drawn_planes(tmp_path):
+    soft = np.stack([IDS[0] / 50, IDS[0] / 7, IDS[0] / 40]).astype(np.float32)
+    assert open_masks(nifti(tmp_path / "a.nii", soft), MaskOptions()).drawn == [1]
+    assert open_masks(
+        nifti(tmp_path / "b.nii", IDS & np.uint8([4, 7] * 3)[:, None, None]), MaskOptions(ignore=4)
+    ).drawn == [1, 3, 5]
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}])
+def test_slices_saved_as_channels_need_their_axes_named(tmp_path, options):
+    path = tiff(tmp_path / "a.tif", IDS[:2], **options)
+    with pytest.raises(InputError, match="--axes ZYX"):
+        open_masks(path, MaskOptions())
+    assert len(open_masks(path, MaskOptions(axes="ZYX"))) == 2
+
+
+def test_nifti_with_a_spacing_but_no_unit_is_in_millimetres(tmp_path):
+    nibabel.save(nibabel.Nifti1Image(IDS.T, AFFINE), tmp_path / "a.nii")
+    with open_stack(tmp_path / "a.nii") as stack:
+        assert stack.calibration == Calibration((0.5, 0.25), 2, "mm")

@@ -96,7 +96,7 @@ def test_time_points_with_channels_are_refined_into_the_masks_shape(tmp_path):
     command = "refine", *paths, "-o", tmp_path / "out.tif"
     assert "--axes" in invoke(*command).output
     assert not (tmp_path / "out.tif").exists()
-    succeed(*command, "--axes", "TZCYX")
+    succeed(*command, "--axes", "tzcyx")
     assert iou(TRUTH[:6].reshape(2, 3, 64, 64), load(tmp_path / "out.tif") > 0) > 0.96
 
 
@@ -213,3 +213,13 @@ def test_through_slices_an_object_ends_and_in_time_it_may_return(tmp_path, axes,
     succeed("track-roi", stack, tiff(tmp_path / "mask.tif", TRUTH[0]), "-o", tmp_path / "out.tif")
     result = load(tmp_path / "out.tif") > 0
     assert (iou(shown[:3], result[:3]) > 0.95, result[-1].any()) == (True, found_again)
+
+
+@pytest.mark.parametrize("command", ["refine", "track-roi"])
+@pytest.mark.parametrize(("axes", "said"), [("ZYX", "leave it out"), ("ZZYX", "each once"), ("QYX", "each once")])
+def test_axes_that_are_wrong_or_not_used_are_wrong_usage(tmp_path, command, axes, said):
+    (images := tmp_path / "images").mkdir()
+    for path in (images / "a.png", tmp_path / "a.png"):
+        Image.fromarray(TRUTH[0]).save(path)
+    result = invoke(command, images, tmp_path / "a.png", "-o", tmp_path / "out", "--axes", axes)
+    assert (result.exit_code, said in result.output) == (2, True)

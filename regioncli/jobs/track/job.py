@@ -10,7 +10,7 @@ from regioncli.datasets.clips import Clip, by_folder, by_frame, keyframes_of, pl
 from regioncli.datasets.model import Dataset, Images
 from regioncli.datasets.pairing import Sources, list_images, reader_of, refuse_unused_options
 from regioncli.datasets.registry import choose_output, format_named
-from regioncli.datasets.stacks import Stacks, by_plane
+from regioncli.datasets.stacks import Stacks, by_plane, refuse_unused_axes
 from regioncli.errors import UsageError
 from regioncli.files.names import IMAGE_SUFFIXES, find_images, is_stack_name, natural_key, stem_key
 from regioncli.files.signatures import foreign_content
@@ -54,6 +54,7 @@ def track_files(
     plan = Plan(request, recipe, reader, truth_reader, writer, output, folder, movie, options.force)
     frames, histories = _list_frames(sources, source, written, plan)
     plan = replace(plan, writer=(writer := replace(writer, frames=frames))) if isinstance(writer, Stacks) else plan
+    refuse_unused_axes(request.masks, frames, source)
     source = by_plane(source, frames, request.masks, drawn_only=True)
     truth = truth and by_plane(truth, frames, request.masks.for_truth, drawn_only=False)
     clips = plan_clips(frames, keyframes_of(source, frames), source.path, reference, keyframes)

@@ -57,7 +57,7 @@ class VolumeTally:
         """The confidences are the planes', weighted by area."""
         confidence, given = (self._confidences / self._area).round(4).tolist() if self._area else (1.0, 1.0)
         return {
-            "status": "ok" if self._masks.drawn else "empty",
+            "status": "ok" if self._area else "empty",
             "mask_read_as": self._masks.description,
             "confidence": confidence,
             "confidence_before": given,
