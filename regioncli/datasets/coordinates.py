@@ -138,8 +138,16 @@ def _are_tiny(areas: list[shapely.Geometry]) -> bool:
 
 def _valid(area: shapely.Geometry) -> shapely.Geometry:
     """Without crossings, parts that have no area, or the cuts by which holes hang on an outline."""
-    parts = shapely.get_parts(shapely.make_valid(area, method="structure", keep_collapsed=False))
-    return shapely.MultiPolygon(parts[shapely.area(parts) > 0].tolist())
+    # Mending all the parts at once is slow, and needed only if they overlap.
+    for whole in (False, True):
+        if area.geom_type == "MultiPolygon" and area.is_valid:
+            break
+        parts = np.array([area]) if whole else shapely.get_parts(area)
+        broken = ~shapely.is_valid(parts)
+        parts[broken] = shapely.make_valid(parts[broken], method="structure", keep_collapsed=False)
+        parts = shapely.get_parts(parts)
+        area = shapely.MultiPolygon(parts[shapely.area(parts) > 0].tolist())
+    return area
 
 
 def _span(bounds: tuple[float, ...]) -> str:

@@ -12,10 +12,16 @@ import numpy as np
 
 from regioncli.errors import InputError
 
-# OpenMP reads this as pykdtree loads. Threads that spin between small queries make them many times slower whenever
-# the cores have other work, such as the next frame's flow.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-from pykdtree.kdtree import KDTree
+# OpenMP reads this once, as pykdtree loads. Threads that spin between small queries make them many times slower
+# whenever the cores have other work, such as the next frame's flow.
+_WAIT_POLICY = "OMP_WAIT_POLICY"
+_policy_is_ours = _WAIT_POLICY not in os.environ
+os.environ.setdefault(_WAIT_POLICY, "passive")
+try:
+    from pykdtree.kdtree import KDTree
+finally:
+    if _policy_is_ours:
+        del os.environ[_WAIT_POLICY]
 
 FLOOR = 1e-6
 

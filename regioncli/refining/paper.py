@@ -75,7 +75,7 @@ def _sweep_together(density: JointDensity, labels: np.ndarray, passes: int) -> t
     """Update all pixels of a pass at once. After the first pass, only pixels that changed move their votes.
 
     Each pass follows the one before it down the image, out of its reach. So tallies are held for a band of the image
-    and never for all of it, and the tiles that all the passes have come to can be visited side by side.
+    and never for all of it, and the tiles that the passes have come to do not depend on each other.
     """
     maps = [labels, labels.copy(), labels.copy()]
     support = np.ones(labels.shape, np.float32)

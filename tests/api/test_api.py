@@ -212,3 +212,8 @@ def test_a_volume_is_refined_once_its_axes_are_named():
     assert iou(truth, regioncli.refine(np.array([image] * 3), rough * 7.5 - 3.7, channel_axis=0).mask) > 0.96
     with pytest.raises(InputError, match="volume give channel_axis=None"):
         regioncli.refine(image, rough * 0.8 + 0.1)
+
+
+def test_the_estimators_leave_the_environment_as_it_was():
+    code = "import os; os.environ.pop('OMP_WAIT_POLICY', 0); import regioncli.density.knn; print(sorted(os.environ))"
+    assert "OMP_WAIT_POLICY" not in subprocess.check_output([sys.executable, "-c", code], text=True)
