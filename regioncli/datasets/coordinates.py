@@ -16,6 +16,7 @@ from regioncli.results import Patch
 
 WGS84 = "EPSG:4326"
 _DIGITS_WITHIN_A_PIXEL = 3
+_SNAP_TO_EDGE = 1.0  # pixels
 _LARGEST_PIXEL_COORDINATE, _STAND_IN_SIDE = 8192, 4096
 
 
@@ -89,11 +90,15 @@ class Coordinates:
 
     def area(self, polygons: list[np.ndarray], given: shapely.Geometry | None) -> shapely.Geometry:
         """A valid area from traced polygons. What the `given` one had beyond the image's edge stays."""
+        beyond = shapely.MultiPolygon() if given is None else _valid(given).difference(self.footprint)
+        if not beyond.is_empty:  # a simplified outline may stop just short of the edge, which would leave a slit
+            end = np.array(self.size[::-1])
+            polygons = [np.where(each > end - _SNAP_TO_EDGE, end, each * (each >= _SNAP_TO_EDGE)) for each in polygons]
         area = _valid(self._placed(shapely.MultiPolygon([shapely.Polygon(polygon) for polygon in polygons])))
         pixel = 1 if self.matrix is None else math.sqrt(abs(np.linalg.det(self.matrix[:, :2])))
         grid = 10.0 ** (math.floor(math.log10(pixel)) - _DIGITS_WITHIN_A_PIXEL)
-        if given is not None and not self.footprint.covers(given := _valid(given)):
-            area = _valid(shapely.union(area, given.difference(self.footprint), grid_size=grid))
+        if not beyond.is_empty:
+            area = _valid(shapely.union(area, beyond, grid_size=grid))
         return shapely.orient_polygons(shapely.set_precision(area, grid))
 
     def _holding(self, areas: list[shapely.Geometry], image: Picture) -> "Coordinates":
