@@ -98,7 +98,8 @@ def _agreeing(before: _Plane, plane: _Plane, after: _Plane) -> Refinement:
         # What an object gives up beside another goes to that one, so no gap opens between them.
         may_clear[window] |= (distance > 0) & (_distance(ids[window] != 0) <= distance)
         if number in before.windows and number in after.windows:
-            pulled = distance + _pull(distance, reach, number, window, (before, plane, after))
+            pull = _pull(distance, reach, number, window, (before, plane, after))
+            pulled = distance + _doubt(plane, window) * pull
             rough = _distance(plane.rough[window] == number)
             distance = pulled.clip(np.minimum(rough, distance), np.maximum(rough, distance))
         winners[window][distance > best[window]] = number
@@ -111,6 +112,12 @@ def _agreeing(before: _Plane, plane: _Plane, after: _Plane) -> Refinement:
     probability = plane.result.probability
     flipped = (winners != 0) != (given != 0)
     return replace(plane.result, mask=winners, probability=np.where(flipped, 255 - probability, probability))
+
+
+def _doubt(plane: _Plane, window: Window) -> np.ndarray:
+    """From 0, where the refiner was sure, to 1. Its probability says nothing of a choice between two objects."""
+    between_objects = (plane.ids[window] != 0) & (plane.rough[window] != 0)
+    return np.where(between_objects, 1, 1 - np.square(plane.result.probability[window] / np.float32(127.5) - 1))
 
 
 def _distance(inside: np.ndarray) -> np.ndarray:

@@ -21,8 +21,12 @@ def alone(image, mask):
 
 def test_neighbours_undo_what_noise_misled_a_plane_into(monkeypatch):
     truth = ball().astype(np.uint8)
-    mistakes = iter(wobbled(truth))
-    monkeypatch.setattr(volumes, "refine", lambda image, mask, **_: replace(refine(image, mask), mask=next(mistakes)))
+    mistakes, unsure = iter(wobbled(truth)), np.full_like(truth[0], 128)
+    monkeypatch.setattr(
+        volumes,
+        "refine",
+        lambda image, mask, **_: replace(refine(image, mask), mask=next(mistakes), probability=unsure),
+    )
     result = refined(imaged(truth, contrast=4), truth)
     assert 1 - iou(truth > 0, result > 0) < 0.7 * (1 - iou(truth > 0, wobbled(truth) > 0))
 
