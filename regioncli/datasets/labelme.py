@@ -32,6 +32,8 @@ _KINDS: dict[str, Kind] = {
     "mask": "mask",
     "rectangle": "box",
     "oriented_rectangle": "box",
+    "rotation": "box",  # X-AnyLabeling's name for it
+    **dict.fromkeys(("point", "points", "line", "linestrip"), "other"),
 }
 
 
@@ -93,14 +95,16 @@ class Labelme(ShapeFormat):
 
     def describe(self, page: Page, index: int) -> Tag:
         shape = page.entries[index]
+        if _type(shape) not in _KINDS:
+            raise ValueError(f"its shape_type {shape['shape_type']!r} is none of labelme's")
         return Tag(
             self.identify(page, index),
-            kind=_KINDS.get(_type(shape), "other"),
+            kind=_KINDS[_type(shape)],
             group=shape.get("group_id"),
             track=shape.get("group_id"),
             layer=index,
             vertices=len(shape["points"]) if _type(shape) == "polygon" else 0,
-            rotated=_type(shape) == "oriented_rectangle",
+            rotated=_type(shape) in ("oriented_rectangle", "rotation"),
             void=shape["label"] == _VOID,
             background=shape["label"] == _BACKGROUND,
             attributes=dict(shape.get("flags") or {}),
@@ -129,7 +133,7 @@ class Labelme(ShapeFormat):
         return {"label": label, "points": [], "group_id": tag.group, "shape_type": "polygon", "flags": flags}
 
     def tracked(self, entry: Any, track: int, copied: bool) -> Any:
-        return {**entry, "group_id": track} if copied and str(track).isdecimal() and isinstance(track, int) else entry
+        return {**entry, "group_id": track} if copied and isinstance(track, int) else entry
 
     def enclose(self, blank: Any, patch: Patch, canvas: Canvas) -> list[Any]:
         return [{**blank, "points": _corners(patch), "shape_type": "rectangle"}]
@@ -155,7 +159,7 @@ def _numbered(labels: Iterable[str]) -> Categories:
 
 
 def _type(shape: Any) -> str:
-    return (shape.get("shape_type") or "polygon").lower()
+    return (shape.get("shape_type") or "polygon").strip().lower()
 
 
 def _corners(patch: Patch) -> list[list[float]]:

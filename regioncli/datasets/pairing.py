@@ -86,8 +86,9 @@ def refuse_unused_options(
     }
     read = [dataset for dataset in datasets if dataset]
     flag = next(filter(given.get, given), None)
-    if flag and read and all(format_named(dataset.format).holds_objects for dataset in read):
-        raise UsageError(f"{flag} is for masks, and {read[0].path} holds {read[0].format} annotations; leave it out")
+    if flag and all(format_named(dataset.format).holds_objects for dataset in read):
+        found = f"{read[0].path} holds {read[0].format} annotations" if read else "none are given"
+        raise UsageError(f"{flag} is for masks, and {found}; leave it out")
 
 
 def list_images(sources: Sources, regions: Dataset | None, skip: Sequence[Path] = ()) -> Images:
@@ -96,6 +97,8 @@ def list_images(sources: Sources, regions: Dataset | None, skip: Sequence[Path] 
     if path is None:
         if not (regions and regions.images):
             raise UsageError(f"{sources.regions} is no whole data set, such as a data.yaml; give IMAGES and MASKS")
+        if sources.image_suffix:
+            raise UsageError(f"--image-suffix is not used with a whole data set, as {sources.regions} is; leave it out")
         return regions.images
     if is_annotation_name(path):
         raise UsageError(f"{path} holds annotations; give the images first, and then the regions")

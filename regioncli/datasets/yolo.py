@@ -57,13 +57,14 @@ class Yolo(ShapeFormat):
     def recognise(self, path: Path) -> bool:
         if path.suffix.lower() == ".txt":
             return bool(_ROW.search(head(path)))
-        return path.is_file() and bool(_NAMES.search(head(path)))
+        # Names alone may be those of masks. With empty files beside them, they are of images that have no objects.
+        return bool(_NAMES.search(head(path))) and any(not each.stat().st_size for each in path.parent.rglob("*.txt"))
 
     def index(self, path: Path, search: Search) -> Dataset:
         folder, splits = path if path.is_dir() else path.parent, None
         is_yaml = path.suffix.lower() in (".yaml", ".yml") and path.is_file()
         description = yolo_sets.read_description(path) if is_yaml else yolo_sets.find_description(folder)
-        if description and (is_yaml or search.own_images):
+        if description and (is_yaml or (search.own_images and _describes(description, folder))):
             given = description.path if path.is_absolute() else Path(os.path.relpath(description.path))
             splits = yolo_sets.find_splits(replace(description, path=given))
             names = list(dict.fromkeys(name for listed in splits.images.values() for name in listed))
@@ -178,7 +179,8 @@ class Yolo(ShapeFormat):
         files: dict[str, Content] = {}
         places: Mapping[str, Sequence[str]] = {}
         if splits:
-            places = splits.entries
+            every = next(iter(splits.entries.values()))  # Ultralytics trains on no set that lacks one of these
+            places = {"train": every, "val": every, **splits.entries}
             for entry, names in splits.images.items():
                 files |= {str(out / name): Link(str(splits.root / name)) for name in names}
                 if (splits.root / entry).is_file():
@@ -189,6 +191,11 @@ class Yolo(ShapeFormat):
         elif not output.in_kind:
             places, files = _beside_images([summary for summary in summaries if summary["image"]], out)
         return {str(path): yolo_sets.encode_description(places, categories, description if splits else None), **files}
+
+
+def _describes(description: Description, folder: Path) -> bool:
+    """Whether `folder` is the whole of a set, and not a part."""
+    return description.path.parent == folder.absolute() or description.path.stem == folder.absolute().name
 
 
 def _beside_images(summaries: Sequence[Any], out: Path) -> tuple[Mapping[str, Sequence[str]], dict[str, Content]]:

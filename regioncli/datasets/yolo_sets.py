@@ -47,7 +47,9 @@ def read_description(path: Path) -> Description:
     try:
         text = path.read_text("utf-8-sig")
         lines = [line.strip() for line in text.splitlines() if line.strip()]
-        fields = {"names": lines} if path.suffix == ".txt" else yaml.load(text, yaml.BaseLoader)
+        fields = {"names": lines} if path.suffix.lower() == ".txt" else yaml.load(text, yaml.BaseLoader)
+        if not isinstance(fields, dict):
+            raise ValueError("it is empty, or has no keys")
         names = fields.get("names", [])
         pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
         if isinstance(names, str) or not all(isinstance(name, str) for _, name in pairs):

@@ -15,7 +15,7 @@ from regioncli.files.names import StrPath
 TABLES = (
     "seen (path BLOB PRIMARY KEY, stamp TEXT, digest TEXT)",
     # `basis` tells what the file was made from, and `edit` is the digest of a correction that was accepted.
-    "written (path BLOB, digest TEXT, basis TEXT, edit TEXT, PRIMARY KEY (path, digest))",
+    "written (path BLOB, digest TEXT, basis TEXT, edit TEXT, time INTEGER, PRIMARY KEY (path, digest))",
 )
 _PNG_END = b"IEND\xaeB`\x82"
 
@@ -81,10 +81,13 @@ class Ledger:
         return True
 
     def may_replace(self, path: StrPath) -> bool:
-        """An output of no bytes, as a power cut leaves, is nobody's correction."""
+        """An output of no bytes, as a power cut leaves, is nobody's correction, unless it is a list saved since."""
         if self._force or not os.path.lexists(path) or self.is_own(path):
             return True
-        return bool(self.written(path)) and self.digest(path) == digest_of(b"")
+        if self.digest(path) != digest_of(b""):
+            return False
+        times = [time for (time,) in self._run("SELECT time FROM written WHERE path = ?", path)]
+        return bool(times) and (not str(path).endswith(".txt") or Path(path).stat().st_mtime_ns in times)
 
     def check_replaceable(self, path: StrPath) -> None:
         """Refuse to lose a file that came from elsewhere or was edited, unless forced."""
@@ -117,7 +120,9 @@ class Ledger:
                         if not yields(draft):
                             self.check_replaceable(path)
                 # Recorded before the rename, so that a kill between the two never leaves a file of unknown origin.
-                self._run("REPLACE INTO written VALUES (?, ?, ?, NULL)", path, digest, basis)
+                self._run(
+                    "REPLACE INTO written VALUES (?, ?, ?, NULL, ?)", path, digest, basis, draft.stat().st_mtime_ns
+                )
                 self._database.commit()
         except _EditStandsError:
             self._run("UPDATE written SET basis = ?2, edit = ?3 WHERE path = ?1", path, basis, self.digest(path))
@@ -131,7 +136,7 @@ class Ledger:
         if (digest := self.digest(target)) in (None, self.digest(path)):
             return
         self.check_replaceable(path)
-        self._run("REPLACE INTO written VALUES (?, ?, NULL, NULL)", path, digest)
+        self._run("REPLACE INTO written VALUES (?, ?, NULL, NULL, NULL)", path, digest)
         try:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
             Path(path).unlink(missing_ok=True)
@@ -161,7 +166,7 @@ def _is_cut(path: Path, whole: Path) -> bool:
     if stump.startswith(b"\x89PNG"):
         return _PNG_END not in stump
     with whole.open("rb") as file:
-        return file.read(len(stump)) == stump and not stump.endswith(b"\n") and file.read(1) != b"\n"
+        return file.read(len(stump)) == stump and stump[-1:] not in b"\n" and file.read(1) != b"\n"
 
 
 def _stamp(path: StrPath) -> str:

@@ -14,8 +14,8 @@ _COMMAND_BY_COLUMN = {"labels_read_as": "resegment-labels", "frame": "track-roi"
 
 def migrate(database: sqlite3.Connection, state: Path) -> None:
     """Nothing stays signed, as that release had other weights. The digests that it saw tell the same inputs."""
-    database.execute("ALTER TABLE written ADD COLUMN basis TEXT")
-    database.execute("ALTER TABLE written ADD COLUMN edit TEXT")
+    for column in ("basis TEXT", "edit TEXT", "time INTEGER"):
+        database.execute(f"ALTER TABLE written ADD COLUMN {column}")
     database.execute("INSERT OR IGNORE INTO inherited SELECT digest FROM seen")
     clips = state.parent if state.name == STATE_NAME else Path(f"{state}-frames")
     for clip in clips.rglob(".regioncli-frames"):  # a batch of clips left the frames to these

@@ -11,10 +11,10 @@ from regioncli.files.rasters import naming
 from regioncli.jobs import scoring
 from regioncli.jobs.deciding import memos
 from regioncli.jobs.deciding.holding import fingerprint, hold_back
-from regioncli.jobs.pictures import Drawing
 from regioncli.jobs.recipes import Request
 from regioncli.jobs.samples import Loaded, Processed
 from regioncli.refining.api import refine, refine_patches
+from regioncli.reports.drawing import Drawing
 from regioncli.reports.pictures import flattened
 from regioncli.reports.review import previews
 from regioncli.reports.tables import Row

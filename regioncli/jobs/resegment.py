@@ -9,11 +9,11 @@ from regioncli.files.codings import Coding
 from regioncli.files.rasters import naming
 from regioncli.jobs import scoring
 from regioncli.jobs.items import failed
-from regioncli.jobs.pictures import Drawing
 from regioncli.jobs.recipes import Request
 from regioncli.jobs.samples import Loaded, Processed
 from regioncli.labels.api import resegment_labels
 from regioncli.reports.columns import RESEGMENT_COUNTS
+from regioncli.reports.drawing import Drawing
 from regioncli.reports.review.previews import view
 
 

@@ -17,8 +17,8 @@ from regioncli.jobs.console import complain, inform, say, with_progress
 from regioncli.jobs.cores import affordable_jobs
 from regioncli.jobs.items import Item, Outcome, Outcomes, Task
 from regioncli.jobs.overwrites import refuse_overwrites
-from regioncli.jobs.pictures import remove_other_previews
 from regioncli.jobs.store import EDITED, Signature, Store, hashed, open_store
+from regioncli.reports.drawing import remove_other_previews
 from regioncli.reports.tables import Report, Row
 from regioncli.reports.writing import is_report_like, write_report
 from regioncli.settings.batch import BatchOptions

@@ -15,13 +15,13 @@ from regioncli.datasets.model import Fragment, Output, RegionsRef, Sample
 from regioncli.datasets.pairing import Sources, list_images, pair_up, reader_of, refuse_unused_options
 from regioncli.datasets.registry import choose_output, format_named
 from regioncli.datasets.stacks import refuse_unused_axes
-from regioncli.errors import UsageError
+from regioncli.errors import InputError, UsageError
 from regioncli.files.names import is_stack_name
 from regioncli.jobs.console import say_scores
 from regioncli.jobs.deciding.review import Review
 from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.overwrites import refuse_shared_folders
-from regioncli.jobs.pictures import Drawing, draw_pictures, draw_previews, picture_paths, pictures_recipe
+from regioncli.reports.drawing import Drawing, draw_pictures, draw_previews, picture_paths, pictures_recipe
 from regioncli.jobs.recipes import Request
 from regioncli.jobs.runner import Destination, open_batch
 from regioncli.reports import columns
@@ -127,7 +127,10 @@ def load_sample(
         image = reader.format.embedded_image(sample.regions)
     else:
         image = read_image(sample.image.path, axes)
-    given = reader.read(sample.regions, image) if reader and sample.regions else None
+    try:
+        given = reader.read(sample.regions, image) if reader and sample.regions else None
+    except InputError as error:
+        raise InputError(f"{error}{'; or were the images not given first?' * ('photograph' in str(error))}") from error
     return image, given, truth_reader.read(sample.truth, image) if truth_reader and sample.truth else None
 
 

@@ -298,3 +298,10 @@ def test_refining_a_track_of_boxes_gives_a_track_of_polygons():
     refine(write("in.xml", f'<annotations><track id="5" label="ball">{boxes}</track></annotations>'), "-o", "out.xml")
     assert tracks("out.xml") == {("5", "ball"): [0, 1, -2]}
     assert [shape.get("keyframe") for shape in ElementTree.parse("out.xml").iter("polygon")] == ["1"] * 3
+
+
+def test_class_names_beside_masks_do_not_make_them_yolo():
+    save(Path("masks/disc.png"), rough_disc())
+    write("masks/data.yaml", "names: [disc]\n")
+    refine("masks", "-o", "out", *UNREFINED)
+    np.testing.assert_array_equal(load("out/disc.png"), rough_disc())

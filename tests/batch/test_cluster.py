@@ -51,3 +51,16 @@ def test_a_missing_scheduler_is_wrong_usage(tmp_path, monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         done = invoke("refine", *write_pairs(tmp_path, 1), "-o", tmp_path / "out", "--dask", address)
     assert (done.exit_code, f"no dask scheduler answers at {address}" in done.stderr) == (2, True)
+
+
+def test_no_workers_are_named_and_those_of_another_version_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "_WORKER_SECONDS", 0.2)
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as local:
+        arguments = "refine", *write_pairs(tmp_path, 1), "-o", tmp_path / "out", "--dask", local.scheduler_address
+        done = invoke(*arguments)
+        assert (done.exit_code, "has no workers" in done.stderr) == (1, True)
+        local.scale(1)
+        local.wait_for_workers(1)
+        monkeypatch.setattr(cluster, "__version__", "99")
+        done = invoke(*arguments)
+    assert (done.exit_code, "this is 99" in done.stderr, stamps(tmp_path / "out")) == (2, True, {})

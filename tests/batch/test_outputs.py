@@ -2,13 +2,18 @@
 
 import io
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from benchmarks.small_inputs import disc_image, rough_disc, save
 from regioncli.cli import options
+from regioncli.datasets.registry import format_named
 from regioncli.jobs import console, store
+from regioncli.jobs.recipes import Request
+from regioncli.settings.annotations import AnnotationSettings
+from regioncli.settings.batch import MaskOptions
 from tests.annotations.oracles import UNREFINED
 from tests.batch.running import invoke, report, run_here, shout
 
@@ -114,3 +119,15 @@ def test_a_listing_escapes_what_the_stream_cannot_hold(monkeypatch):
 def test_a_config_file_nested_without_end_is_named():
     Path("a.toml").write_text("jobs = " + "[" * 5000 + "]" * 5000)
     assert "a.toml" in refine("--config", "a.toml", status=2).stderr
+
+
+def test_the_content_of_a_weights_file_is_signed_and_not_its_place():
+    @dataclass
+    class Settings:
+        weights: str | None = None
+
+    def recipe(name, content):
+        Path(name).write_text(content)
+        return Request("adaptive", Settings(name), MaskOptions(), AnnotationSettings(), None).recipe(format_named())
+
+    assert recipe("a", "one") == recipe("b", "one") != recipe("b", "two")

@@ -30,13 +30,18 @@ def test_only_what_changed_is_redone(tmp_path, note, monkeypatch):
         note.write_text("two")
         os.utime(note, ns=(status.st_atime_ns, status.st_mtime_ns))
 
+    def lose_to_a_power_cut():
+        status = (out := tmp_path / "out/a.txt").stat()
+        out.write_bytes(b"")
+        os.utime(out, ns=(status.st_atime_ns, status.st_mtime_ns))
+
     assert not is_redone(tmp_path)
     assert not is_redone(tmp_path, note.touch)
     assert not is_redone(tmp_path, lambda: (tmp_path / "b.txt").write_text("new"))
     (tmp_path / "b.txt").unlink()
     assert is_redone(tmp_path, rewrite_with_the_same_size_and_date)
     assert is_redone(tmp_path, (tmp_path / "out/a.txt").unlink)
-    assert is_redone(tmp_path, lambda: (tmp_path / "out/a.txt").write_bytes(b""))  # as after a power cut
+    assert is_redone(tmp_path, lose_to_a_power_cut)
     assert (tmp_path / "out/a.txt").read_text() == "TWO"
     assert is_redone(tmp_path, ending="!")
     assert is_redone(tmp_path, force=True)
@@ -58,6 +63,12 @@ def test_a_hand_correction_is_replaced_only_by_force(tmp_path, note):
         assert (failures, result.read_text()) == (1, "corrected")
         assert "--force" in rows["a"]["message"]
     assert (shout(tmp_path, force=True)[1], result.read_text()) == (0, "TWO")
+
+
+def test_a_list_that_was_emptied_by_hand_stays_empty(tmp_path, note):
+    (result := tmp_path / "out/a.txt").write_text("")
+    os.utime(result, (0, result.stat().st_mtime + 60))
+    assert (shout(tmp_path)[0]["a"]["status"], result.read_text()) == ("edited", "")
 
 
 def test_a_correction_stands_when_a_change_gives_the_same_result(tmp_path, note):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from regioncli.datasets.clips import Clip
+from regioncli.datasets.frames import Frames
 from regioncli.errors import UsageError
 from regioncli.files.names import natural_key
 from regioncli.jobs.store import Store, hashed, open_store
-from regioncli.jobs.track.frames import Frames
 
 STORE_NAME, KEPT_NAME, HISTORY = ".regioncli-frames", ".regioncli-kept", "/history"
 _FRAMES_COMPARED = 3

@@ -17,12 +17,12 @@ from regioncli.files.signatures import foreign_content
 from regioncli.jobs.console import say, say_scores
 from regioncli.jobs.items import Item, Outcome, failed
 from regioncli.jobs.overwrites import refuse_shared_folders
-from regioncli.jobs.pictures import picture_paths
 from regioncli.jobs.recipes import Request
 from regioncli.jobs.runner import Destination, open_batch
 from regioncli.jobs.track.history import History, recall, with_history
 from regioncli.jobs.track.progress import Plan, open_progress
 from regioncli.reports import columns
+from regioncli.reports.drawing import picture_paths
 from regioncli.reports.tables import davis_totals, totals
 from regioncli.settings.batch import BatchOptions
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from regioncli.datasets.frames import Frames
 from regioncli.files.images import Picture
 from regioncli.files.video import USUAL_RATE, Video, mp4_writer
 from regioncli.jobs.store import Record
-from regioncli.jobs.track.frames import Frames
 from regioncli.jobs.track.products import Products
 from regioncli.jobs.track.progress import Progress
 from regioncli.reports.pictures import overlay

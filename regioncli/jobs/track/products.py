@@ -16,9 +16,9 @@ from regioncli.files.images import Picture
 from regioncli.geometry import bounds
 from regioncli.jobs import scoring
 from regioncli.jobs.items import Outcome, failed
-from regioncli.jobs.pictures import Drawing, draw_pictures, draw_previews
 from regioncli.jobs.store import Record
 from regioncli.jobs.track.progress import Plan
+from regioncli.reports.drawing import Drawing, draw_pictures, draw_previews
 from regioncli.reports.measures import mean_intensities, physical_size
 from regioncli.reports.tables import Row
 from regioncli.results import ObjectState, TrackedFrame

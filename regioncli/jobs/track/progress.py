@@ -9,11 +9,11 @@ from regioncli.datasets.clips import Clip
 from regioncli.datasets.formats import Format, Reader
 from regioncli.datasets.model import Output, RegionsRef
 from regioncli.jobs.items import failed
-from regioncli.jobs.pictures import pictures_recipe
 from regioncli.jobs.recipes import Request
 from regioncli.jobs.samples import made_of
 from regioncli.jobs.store import Signature, Store, hashed, open_store
 from regioncli.jobs.track.history import HISTORY, STORE_NAME, History, mask_digest, source_of
+from regioncli.reports.drawing import pictures_recipe
 from regioncli.reports.tables import Row
 
 _FINISHED = "/finished"

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from regioncli.datasets.clips import ELSEWHERE
+from regioncli.datasets.frames import Frames
 from regioncli.datasets.identities import Keyed
 from regioncli.errors import InputError
 from regioncli.files.atomic import replacing
@@ -20,7 +21,6 @@ from regioncli.files.rasters import naming
 from regioncli.jobs.console import with_progress
 from regioncli.jobs.items import Outcome, failed
 from regioncli.jobs.store import Signature, hashed
-from regioncli.jobs.track.frames import Frames
 from regioncli.jobs.track.products import Products
 from regioncli.jobs.track.progress import Progress
 from regioncli.jobs.track.state import State, load_state, save_state

@@ -21,10 +21,10 @@ from regioncli.files.stacks import check_aligned, open_images_under, picture_at
 from regioncli.jobs.deciding import memos
 from regioncli.jobs.deciding.holding import hold_back
 from regioncli.jobs.items import Item, Outcome
-from regioncli.jobs.pictures import Drawing, draw_pictures, draw_previews
 from regioncli.jobs.recipes import Request
 from regioncli.jobs.volumes.scores import VolumeScores
 from regioncli.jobs.volumes.tally import Cleaned, VolumeTally, area_of, size_columns
+from regioncli.reports.drawing import Drawing, draw_pictures, draw_previews
 from regioncli.reports.review.previews import view
 from regioncli.reports.tables import Row
 from regioncli.results import Patch
