@@ -28,6 +28,7 @@ from regioncli.results import Patch
 SIZE = 480, 640
 # The side of the square that an object's photograph is scaled into, and how often: small ones are most common in COCO.
 SIDES, SHARES = (48, 110, 240), (0.41, 0.34, 0.25)
+LASSO_VERTICES = 12
 ROUGH_SHARE = 0.02  # of that side: how far a rough polygon may stray
 
 
@@ -83,21 +84,26 @@ def polygons(data: Path) -> None:
     """True masks over 1,000 pixels, at their own size and small, written as polygons and filled again."""
     masks = [each for _, mask in read_stills(data, 100) for each in (mask, shrunk(mask, 100)) if each.sum() > 1000]
     print(f"{len(masks)} objects\nformat   tolerance  lowest IoU  mean IoU  vertices  approxPolyDP  mean shift")
-    for format, tolerance in [*((name, 0.5) for name in ("coco", "yolo", "labelme")), ("coco", 1), ("coco", 2)]:
+    for format, tolerance in [
+        *((name, 0.5) for name in ("coco", "yolo", "labelme")),
+        ("coco", 1),
+        ("coco", 2),
+        ("coco", None),
+    ]:
         figures = []
         for mask in masks:
-            given = Object(Tag(""), patches.cropped(mask))
+            given = Object(Tag("", vertices=LASSO_VERTICES), patches.cropped(mask))
             codec, canvas = format_named(format), Canvas(mask.shape, mask.shape, tolerance=tolerance)
             page = codec.new_page("", canvas, [given])
             (back,) = codec.objects(page, canvas)
             vertices = sum(codec.describe(page, index).vertices for index in range(len(page.entries)))
             contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-            peer = sum(len(cv2.approxPolyDP(contour, tolerance, True)) for contour in contours)
+            peer = sum(len(cv2.approxPolyDP(contour, tolerance or 1, True)) for contour in contours)
             filled = patches.seen_through(back.patch, 0, 0, mask.shape)
             shift = np.argwhere(filled).mean(axis=0) - np.argwhere(mask).mean(axis=0)
             figures.append([patches.iou(back.patch, given.patch), vertices, peer, *shift])
         lowest, (overlap, vertices, peer, *shift) = np.min(figures, axis=0)[0], np.mean(figures, axis=0)
-        print(f"{format:8} {tolerance:9} {lowest:11.4f} {overlap:9.4f}", end=" ")
+        print(f"{format:8} {tolerance or 'default':>9} {lowest:11.4f} {overlap:9.4f}", end=" ")
         print(f"{vertices:9.0f} {peer:13.0f} {np.hypot(*shift):11.2f}")
 
 

@@ -21,10 +21,10 @@ from regioncli.jobs.console import say_scores
 from regioncli.jobs.deciding.review import Review
 from regioncli.jobs.items import Item, Outcome
 from regioncli.jobs.overwrites import refuse_shared_folders
-from regioncli.reports.drawing import Drawing, draw_pictures, draw_previews, picture_paths, pictures_recipe
 from regioncli.jobs.recipes import Request
 from regioncli.jobs.runner import Destination, open_batch
 from regioncli.reports import columns
+from regioncli.reports.drawing import Drawing, draw_pictures, draw_previews, picture_paths, pictures_recipe
 from regioncli.reports.tables import Row, totals
 from regioncli.settings.batch import BatchOptions
 from regioncli.settings.decisions import DecisionOptions
