@@ -55,7 +55,6 @@ class Batch:
         self._command, self._items, self._reports, self._options = command, items, reports, options
         self._basis = 0  # of all the items, in whatever order they finish
         self._orphans: list[str] = []
-        self._choices = [(item.key, item.choices) for item in items if item.choices]
         self._is_edited = False  # whether the one file that holds all the results is
 
     def run(self, task: Task, recipe: str | None = None, extras: str = "", page: str | None = None) -> None:
@@ -105,9 +104,8 @@ class Batch:
 
         `whole` says that they hold the results themselves.
         """
-        signature = self.store.sign(
-            f"{recipe} {self._basis} {self._choices}", inputs, hashed(*map(hashed, self._parts()))
-        )
+        choices = [(item.key, item.choices) for item in self._items if item.choices]
+        signature = self.store.sign(f"{recipe} {self._basis} {choices}", inputs, hashed(*map(hashed, self._parts())))
         signature = signature._replace(inputs=[*inputs, *(path for item in self._items for path in item.inputs)])
         if not self.store.is_current(_ASSEMBLED, signature):
             with self._guarded():
@@ -128,9 +126,8 @@ class Batch:
             record, ledger = self.store.record(key), self.store.ledger
             for path in map(ledger.path, record.previews):
                 ledger.remove(path)
-            if any(map(os.path.lexists, map(ledger.path, record.files))) or (
-                record.has_result and not record.files and not record.parts
-            ):
+            elsewhere = record.has_result and not (record.files or record.parts)  # as a clip's files are
+            if elsewhere or any(map(os.path.lexists, map(ledger.path, record.files))):
                 self._orphans.append(key)
 
     def rows(self, label: str = "image") -> Iterator[Row]:

@@ -68,6 +68,6 @@ def draw_previews(options: PictureOptions, key: str, drawing: Drawing, rows: lis
 
 def remove_other_previews(page: Path, rows: Iterable[Row]) -> None:
     """A page's folder gets sent to others, so it holds no picture of what the page does not show."""
-    shown = {page.parent / row["preview"][0] for row in rows if "preview" in row}
+    shown = {page.parent / row["preview"][0] for row in rows if row.get("preview")}
     for path in set(page.parent.joinpath(f"{page.stem}_files").glob("[0-9a-f]" * _NAME_LENGTH + ".js")) - shown:
         path.unlink()

@@ -239,3 +239,20 @@ def test_a_frame_that_was_away_in_mid_run_is_done_again(steps, monkeypatch):
     shutil.move("away", "frames/f2.png")
     rerun(steps)
     assert_as_one_run()
+
+
+def test_cleaning_a_damaged_frame_away_ends_its_failure_and_redoes_nothing(steps):
+    save_frames(range(1, 6))
+    Path("frames/f2.png").write_text("damaged")
+    rerun(steps, status=1)
+    for number in (1, 2):
+        Path(f"frames/f{number}.png").unlink()
+    save_frames([6])
+    assert rerun(steps, "--report review.html") == [3, 4, 5]
+    save_frames([7])
+    Path("frames/f3.png").unlink()
+    assert rerun(steps, "--report review.html") == [6]
+    assert (column("frame"), len(list(Path("review_files").iterdir()))) == (
+        [f"f{n}.png" for n in (1, 3, 4, 5, 6, 7)],
+        4,
+    )

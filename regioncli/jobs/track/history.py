@@ -25,7 +25,7 @@ class History:
 
 
 def recall(clip: Clip, folder: Path, force: bool, axes: str | None) -> History:
-    """The history of the clip tracked into `folder`, with only the frames that are gone and have a result."""
+    """The history of the clip tracked into `folder`, with only the frames that were done and are gone."""
     if not (folder / STORE_NAME).exists():
         return History()
     with open_store(folder / STORE_NAME, dry_run=True) as store:
@@ -35,9 +35,8 @@ def recall(clip: Clip, folder: Path, force: bool, axes: str | None) -> History:
                 return History()
             raise UsageError(f"{folder}: it holds the results of another clip than {clip.source}; write elsewhere")
         missing = history.frames.keys() - clip.files if Path(clip.source).is_dir() else ()
-        return replace(
-            history, frames={name: history.frames[name] for name in missing if store.record(name).has_result}
-        )
+        done = (name for name in missing if (record := store.record(name)).has_result or record.signature)
+        return replace(history, frames={name: history.frames[name] for name in done})
 
 
 def _is_another(clip: Clip, history: History, folder: Path, store: Store, axes: str | None) -> bool:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from regioncli.datasets.clips import Clip
+from regioncli.datasets.clips import ELSEWHERE, Clip
 from regioncli.datasets.formats import Format, Reader
 from regioncli.datasets.model import Output, RegionsRef
 from regioncli.jobs.items import failed
@@ -17,6 +17,7 @@ from regioncli.reports.drawing import pictures_recipe
 from regioncli.reports.tables import Row
 
 _FINISHED = "/finished"
+_GONE = "its frame is gone; its output stays"
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,15 @@ class Progress:
         ]
         true_classes = plan.truth_reader and plan.truth_reader.context
         self._extras = f"{pictures_recipe(plan.request.pictures, plan.output.path)} {true_classes}"
-        keys, truth = (
-            [(index, self.digest_of(each)) for index, each in side.items()] for side in (clip.keys, clip.truth)
-        )
-        self.basis = hashed(plan.recipe, clip.files, self.digests, keys, clip.reference and self.digest(-1))
+        keys, truth = ({at: self.digest_of(each) for at, each in side.items()} for side in (clip.keys, clip.truth))
+        self.basis = hashed(plan.recipe, clip.files, self.digests, keys, clip.reference and self.digest(ELSEWHERE))
         self._whole = hashed(self.basis, store.engine, self._extras, truth, clip.faults, plan.movie)
 
     def digest(self, index: int) -> str | None:
         """Of the file that holds a frame."""
-        return (
-            self.digests[index if self.clip.files else 0]
-            if index >= 0
-            else self.store.ledger.digest(self.clip.path(index))
-        )
+        if index == ELSEWHERE:
+            return self.store.ledger.digest(self.clip.path(index))
+        return self.digests[index if self.clip.files else 0]
 
     def digest_of(self, reference: RegionsRef | None) -> str:
         files, page = made_of(reference)
@@ -102,12 +99,9 @@ class Progress:
         whole, sequence = self.store.get(_FINISHED), {"sequence": self.clip.name} if self.clip.name else {}
         for index, name in enumerate(self._names()):
             unscored = {"j": None, "f": None} if whole["frames"] > 2 and index in (0, whole["frames"] - 1) else {}
-            for row in self.store.rows(name):
-                if self.clip.is_gone(index):
-                    row = {key: row[key] for key in row if key != "preview"} | {
-                        "message": "its frame is gone; its output stays"
-                    }
-                yield {"frame": name, **sequence, **row, **unscored}
+            gone = {"preview": None, "message": _GONE} if self.clip.is_gone(index) else {}
+            for row in (row for row in self.store.rows(name) if not (gone and row["status"] == "failed")):
+                yield {"frame": name, **sequence, **row, **unscored, **gone}
         yield from ({"frame": "", **sequence, **failed(fault)} for fault in whole["faults"])
 
     def _names(self) -> Iterable[str]:

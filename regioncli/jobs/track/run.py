@@ -72,9 +72,8 @@ class ClipRun:
             from regioncli.jobs.track.movie import write_movie
 
             content = partial(write_movie, self._frames, self._course.shape, self._progress, self._products)
-            rows = self._store.commit(
-                "/movie", Signature(self._progress.basis, None), Outcome([], {str(movie): content})
-            )
+            signature = Signature(self._progress.basis, None)
+            rows = self._store.commit("/movie", signature, Outcome([], {str(movie): content}))
             self._faults += [row["message"] for row in rows]
 
     def _keyframes(self) -> Iterator[tuple[int, Keyframe | None, Picture, Keyed, str]]:
@@ -97,14 +96,12 @@ class ClipRun:
             self._faults += problems
             shown = set(np.unique(given.objects).tolist()) - {0}
             if not (objects or shown) and index == max(self._clip.keys):
-                raise InputError(
-                    "; ".join([*problems, f"{reference.path}: the mask is empty; mark a region to follow"])
-                )
-            with naming(picture.path):
-                is_slice = getattr(self._frames.video, "is_volume", False)
-                key = (
-                    self._course.keyframe(index, picture.pixels, given.objects, is_slice) if found is picture else None
-                )
+                empty = f"{reference.path}: the mask is empty; mark a region to follow"
+                raise InputError("; ".join([*problems, empty]))
+            key, is_slice = None, getattr(self._frames.video, "is_volume", False)
+            if found is picture:
+                with naming(picture.path):
+                    key = self._course.keyframe(index, picture.pixels, given.objects, is_slice)
             sources = hashed(index, self._progress.digest(index), self._progress.digest_of(reference))
             yield index, key, picture, given, hashed(*introductions, sources)
             if shown - objects:
@@ -112,10 +109,11 @@ class ClipRun:
 
     def _followed(self, key: Keyframe | None, index: int) -> np.ndarray | None:
         """The ids in a frame, as tracked from an earlier keyframe."""
-        frames = self._usable(range(key.index + 1, index + 1), hold=False) if key and key.lessons else None
-        for (_, image), result in deque(Leg(key, self._course.settings).follow(frames), 1) if key and frames else ():
-            return self._course.publish(image, result).mask
-        return None
+        if not (key and key.lessons):
+            return None
+        frames = self._usable(range(key.index + 1, index + 1), hold=False)
+        (((_, image), result),) = deque(Leg(key, self._course.settings).follow(frames), 1)
+        return self._course.publish(image, result).mask
 
     def _first_readable(self) -> Picture:
         for _, picture in self._frames.read(range(len(self._frames))):
@@ -133,7 +131,7 @@ class ClipRun:
         basis = hashed(basis, *map(self._progress.digest, gap))
         signatures = {index: self._progress.sign(index, basis) for index in gap}
         # No tracker sets out across frames that are gone.
-        if after and not all([self._progress.is_current(*pair) for pair in signatures.items()]):  # noqa: C419
+        if self._due(signatures) and after:
             before = None if self._clip.is_gone(gap.start) else before
             results = self._course.between(before, after, self._usable(gap), self._usable(gap[::-1], hold=False))
             self._write(((frame, partial(replace, result), None) for frame, result in results), signatures)
@@ -143,8 +141,7 @@ class ClipRun:
         rest, progress = range(start + 1, len(self._frames)), self._progress
         chain = dict(enumerate(accumulate(map(progress.digest, rest), hashed, initial=basis), start))
         signatures = {index: progress.sign(index, chain[index]) for index in rest}
-        due = next(iter([index for index in rest if not progress.is_current(index, signatures[index])]), None)
-        if due is None:
+        if (due := min(self._due(signatures), default=None)) is None:
             return
         state, previous = load_state(progress.folder), None
         if state and start < state.index < due and state.signature == hashed(chain[state.index], self._store.engine):
@@ -171,6 +168,9 @@ class ClipRun:
         if (last := self._write(steps, {index: signatures[index] for index in rest})) is not None:
             self._save(snapshot(last))
 
+    def _due(self, signatures: Mapping[int, Signature]) -> set[int]:
+        return {index for index, signature in signatures.items() if not self._progress.is_current(index, signature)}
+
     def _anchor(self, start: int, key: Keyframe | None, due: int) -> int | None:
         """If the way from the keyframe to `due` is gone: the frame whose result takes the keyframe's place."""
         holes = [index for index in range(start + 1, due) if self._clip.is_gone(index)] or ([] if key else [start])
@@ -183,16 +183,11 @@ class ClipRun:
 
     def _key_from_result(self, index: int, signature: Signature) -> Keyframe:
         picture, record = self._read(index), self._store.record(self._clip.frame_name(index))
-        ids = self._products.written(index, picture, record) if isinstance(picture, Picture) else None
-        key = (
-            None
-            if ids is None or not isinstance(picture, Picture)
-            else self._course.keyframe(index, picture.pixels, ids)
-        )
-        if not (key and key.lessons and isinstance(picture, Picture)):
-            raise InputError(
-                f"{self._clip.path(index)}: the frames before it are gone, and it has no mask; give it one"
-            )
+        if isinstance(picture, InputError):
+            raise picture
+        ids = self._products.written(index, picture, record)
+        if ids is None or not (key := self._course.keyframe(index, picture.pixels, ids)).lessons:
+            raise InputError(f"{picture.path}: the frames before it are gone, and it has no mask; give it one")
         if not self._progress.is_current(index, signature):
             result = self._course.publish(key.image, key.result)
             sure = {row.get("object"): row.get("confidence") for row in record.rows}
@@ -245,7 +240,7 @@ class ClipRun:
 
     def _write(self, steps: Iterable[Step], signatures: Mapping[int, Signature]) -> int | None:
         """Write whichever of these frames are not current. Returns the index of the last that was tracked."""
-        due = {index for index, signature in signatures.items() if not self._progress.is_current(index, signature)}
+        due = self._due(signatures)
 
         def make(step: Step) -> tuple[int, Outcome | None, State | None]:
             (index, image), result, state = step
