@@ -13,7 +13,7 @@ from regioncli.mask_kinds import interpret
 from regioncli.results import TrackedFrame
 from regioncli.settings import choose
 from regioncli.settings.track import METHODS
-from regioncli.tracking.course import Course, Frame, Leg
+from regioncli.tracking.propagation import ClipTracker, Frame, Propagation
 from regioncli.tracking.spool import Spool
 
 
@@ -61,31 +61,31 @@ def _track(
 ) -> Iterator[TrackedFrame]:
     # Copies, because a camera or a decoder may fill one buffer again and again.
     stream: Iterator[Frame] = enumerate(map(np.array, frames))
-    course = before = None
+    clip_tracker = before = None
     for index, mask in masks.items():
         gap = range(before.index + 1 if before else 0, index)
         with _set_aside(frames, stream, gap) as image_at:
             if (frame := next(stream, None)) is None:
                 raise InputError(f"the frames end before frame {max(index, 0)}, counting from 0, where the mask is")
-            course = course or Course(frame[1], settings)
-            key = course.keyframe(index, frame[1] if elsewhere is None else elsewhere, mask)
+            clip_tracker = clip_tracker or ClipTracker(frame[1], settings)
+            key = clip_tracker.keyframe(index, frame[1] if elsewhere is None else elsewhere, mask)
             forward, backward = (
-                _in_levels(course, zip(run, map(image_at, run), strict=True)) for run in (gap, gap[::-1])
+                _in_levels(clip_tracker, zip(run, map(image_at, run), strict=True)) for run in (gap, gap[::-1])
             )
-            for (_, image), result in course.between(before, key, forward, backward) if gap else ():
-                yield course.publish(image, result)
+            for (_, image), result in clip_tracker.between(before, key, forward, backward) if gap else ():
+                yield clip_tracker.publish(image, result)
         if elsewhere is None:
-            yield course.publish(key.image, key.result)
+            yield clip_tracker.publish(key.image, key.result)
         else:
             stream = chain([frame], stream)
         before = key
-    assert course and before
-    for (_, image), result in Leg(before, settings).follow(_in_levels(course, stream)):
-        yield course.publish(image, result)
+    assert clip_tracker and before
+    for (_, image), result in Propagation(before, settings).follow(_in_levels(clip_tracker, stream)):
+        yield clip_tracker.publish(image, result)
 
 
-def _in_levels(course: Course, frames: Iterable[Frame]) -> Iterator[Frame]:
-    return ((index, course.levels(image)) for index, image in frames)
+def _in_levels(clip_tracker: ClipTracker, frames: Iterable[Frame]) -> Iterator[Frame]:
+    return ((index, clip_tracker.levels(image)) for index, image in frames)
 
 
 @contextmanager

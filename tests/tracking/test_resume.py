@@ -9,7 +9,7 @@ import pytest
 from regioncli.jobs.store import Store
 from regioncli.jobs.track import run
 from regioncli.jobs.track.progress import Progress
-from regioncli.tracking.course import Leg
+from regioncli.tracking.propagation import Propagation
 from tests.files.clips import write_clip
 from tests.tracking.clips import (
     column,
@@ -33,14 +33,14 @@ def steps(tmp_path, monkeypatch):
     """The indices of the frames that trackers have stepped onto."""
     monkeypatch.chdir(tmp_path)
     save_mask("keys/f1.png", 1)
-    taken, follow = [], Leg.steps
+    taken, follow = [], Propagation.steps
 
-    def counted(leg, frames):
-        for step in follow(leg, frames):
+    def counted(propagation, frames):
+        for step in follow(propagation, frames):
             taken.append(step[0][0])
             yield step
 
-    monkeypatch.setattr(Leg, "steps", counted)
+    monkeypatch.setattr(Propagation, "steps", counted)
     return taken
 
 

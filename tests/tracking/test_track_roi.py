@@ -11,7 +11,7 @@ import regioncli
 from regioncli.errors import InputError, UsageError
 from regioncli.results import ObjectState, TrackedFrame
 from regioncli.settings.track import METHODS
-from regioncli.tracking import course
+from regioncli.tracking import propagation
 from regioncli.tracking.ahead import map_ahead
 from regioncli.tracking.blend import blend
 from regioncli.tracking.divergence import Appearance
@@ -104,7 +104,7 @@ def test_frames_may_share_a_buffer_and_be_deep_or_grey():
 
 
 def test_keyframes_are_kept_exactly_and_rule_the_frames_nearest_to_them(monkeypatch):
-    monkeypatch.setattr(course, "Leg", Still)
+    monkeypatch.setattr(propagation, "Propagation", Still)
     frames, masks = clip(8)
     results = track(iter(frames), {2: masks[2], 7: masks[7]})
     assert np.array_equal(results, [masks[2]] * 5 + [masks[7]] * 3)
@@ -130,7 +130,7 @@ def test_between_keyframes_confidence_outweighs_a_little_nearness():
 
 
 def test_memory_does_not_grow_with_the_gap_between_keyframes(monkeypatch):
-    monkeypatch.setattr(course, "Leg", Still)
+    monkeypatch.setattr(propagation, "Propagation", Still)
     image, mask = disc(40, shape=(120, 160))
 
     def peak(count):

@@ -26,7 +26,7 @@ from regioncli.jobs.track.progress import Progress
 from regioncli.jobs.track.state import State, load_state, save_state
 from regioncli.reports.tables import Row
 from regioncli.tracking.ahead import map_ahead
-from regioncli.tracking.course import Course, Frame, Keyframe, Leg, Pending
+from regioncli.tracking.propagation import ClipTracker, Frame, Keyframe, Pending, Propagation
 
 _ENCODING_THREADS = 3
 _FRAMES_BETWEEN_STATES = 100
@@ -47,7 +47,7 @@ class ClipRun:
         self._unusable: dict[int, Row] = {}
         self._pictures: dict[int, Picture] = {}  # of the frames on their way through the tracker
         self._is_sound = True  # until a frame changes under the run, after which nothing is final
-        self._course: Course
+        self._clip_tracker: ClipTracker
 
     def run(self) -> None:
         self._progress.begin(len(self._frames))
@@ -57,7 +57,7 @@ class ClipRun:
             self._track_gap(before, key, range(start + 1, index), basis + key_basis)
             signature = self._progress.sign(index, key_basis)
             if key and index != ELSEWHERE and not self._progress.is_current(index, signature):
-                result = self._course.publish(key.image, key.result)
+                result = self._clip_tracker.publish(key.image, key.result)
                 self._commit(index, signature, self._products.make(index, picture, result, given))
             start, before, basis = index, key, key_basis
         if not basis or (before and not before.lessons):
@@ -71,7 +71,7 @@ class ClipRun:
         if (movie := self._plan.movie) and len(self._frames) > len(self._clip.gone):
             from regioncli.jobs.track.movie import write_movie
 
-            content = partial(write_movie, self._frames, self._course.shape, self._progress, self._products)
+            content = partial(write_movie, self._frames, self._clip_tracker.shape, self._progress, self._products)
             signature = Signature(self._progress.basis, None)
             rows = self._store.commit("/movie", signature, Outcome([], {str(movie): content}))
             self._faults += [row["message"] for row in rows]
@@ -90,7 +90,10 @@ class ClipRun:
                 continue
             picture = found if isinstance(found, Picture) else self._first_readable()
             if not begun:
-                begun, self._course = True, self._new_course(picture if index != ELSEWHERE else self._first_readable())
+                begun, self._clip_tracker = (
+                    True,
+                    self._new_clip_tracker(picture if index != ELSEWHERE else self._first_readable()),
+                )
             given = self._products.keyframe(reference, picture, partial(self._followed, key, index))
             problems = given.regions.problems(reference.path)
             self._faults += problems
@@ -101,7 +104,7 @@ class ClipRun:
             key, is_slice = None, getattr(self._frames.video, "is_volume", False)
             if found is picture:
                 with naming(picture.path):
-                    key = self._course.keyframe(index, picture.pixels, given.objects, is_slice)
+                    key = self._clip_tracker.keyframe(index, picture.pixels, given.objects, is_slice)
             sources = hashed(index, self._progress.digest(index), self._progress.digest_of(reference))
             yield index, key, picture, given, hashed(*introductions, sources)
             if shown - objects:
@@ -112,8 +115,8 @@ class ClipRun:
         if not (key and key.lessons):
             return None
         frames = self._usable(range(key.index + 1, index + 1), hold=False)
-        (((_, image), result),) = deque(Leg(key, self._course.settings).follow(frames), 1)
-        return self._course.publish(image, result).mask
+        (((_, image), result),) = deque(Propagation(key, self._clip_tracker.settings).follow(frames), 1)
+        return self._clip_tracker.publish(image, result).mask
 
     def _first_readable(self) -> Picture:
         for _, picture in self._frames.read(range(len(self._frames))):
@@ -121,11 +124,13 @@ class ClipRun:
                 return picture
         raise InputError(f"{self._clip.source}: none of its frames can be read")
 
-    def _new_course(self, sample: Picture) -> Course:
+    def _new_clip_tracker(self, sample: Picture) -> ClipTracker:
         request = self._plan.request
         if isinstance(start := getattr(request.settings, "start", None), Path):
-            return Course(sample.pixels, replace(request.settings, start=read_mask(start, sample, request.masks).ids))
-        return Course(sample.pixels, request.settings)
+            return ClipTracker(
+                sample.pixels, replace(request.settings, start=read_mask(start, sample, request.masks).ids)
+            )
+        return ClipTracker(sample.pixels, request.settings)
 
     def _track_gap(self, before: Keyframe | None, after: Keyframe | None, gap: range, basis: str) -> None:
         basis = hashed(basis, *map(self._progress.digest, gap))
@@ -133,7 +138,7 @@ class ClipRun:
         # No tracker sets out across frames that are gone.
         if self._due(signatures) and after:
             before = None if self._clip.is_gone(gap.start) else before
-            results = self._course.between(before, after, self._usable(gap), self._usable(gap[::-1], hold=False))
+            results = self._clip_tracker.between(before, after, self._usable(gap), self._usable(gap[::-1], hold=False))
             self._write(((frame, partial(replace, result), None) for frame, result in results), signatures)
 
     def _track_onward(self, start: int, key: Keyframe | None, basis: str) -> None:
@@ -152,18 +157,21 @@ class ClipRun:
             state, anchor = None, self._anchor(start, key, due)
         key = self._key_from_result(anchor, signatures[anchor]) if anchor is not None else key
         assert key
-        leg, rest = Leg(key, self._course.settings), range((state.index if state else key.index) + 1, rest.stop)
+        propagation, rest = (
+            Propagation(key, self._clip_tracker.settings),
+            range((state.index if state else key.index) + 1, rest.stop),
+        )
         if state and isinstance(previous, Picture):
-            leg.previous = self._course.levels(previous.pixels)
-            leg.tracker.restore(dict(state.arrays))
+            propagation.previous = self._clip_tracker.levels(previous.pixels)
+            propagation.tracker.restore(dict(state.arrays))
 
         def snapshot(index: int) -> State:
-            arrays = {name: np.array(array) for name, array in leg.tracker.state().items()}
+            arrays = {name: np.array(array) for name, array in propagation.tracker.state().items()}
             return State(index, hashed(chain[index], self._store.engine), arrays, anchor)
 
         steps = (
             (frame, result, None if count % _FRAMES_BETWEEN_STATES else snapshot(frame[0]))
-            for count, (frame, result) in enumerate(leg.steps(self._usable(rest)), 1)
+            for count, (frame, result) in enumerate(propagation.steps(self._usable(rest)), 1)
         )
         if (last := self._write(steps, {index: signatures[index] for index in rest})) is not None:
             self._save(snapshot(last))
@@ -186,10 +194,10 @@ class ClipRun:
         if isinstance(picture, InputError):
             raise picture
         ids = self._products.written(index, picture, record)
-        if ids is None or not (key := self._course.keyframe(index, picture.pixels, ids)).lessons:
+        if ids is None or not (key := self._clip_tracker.keyframe(index, picture.pixels, ids)).lessons:
             raise InputError(f"{picture.path}: the frames before it are gone, and it has no mask; give it one")
         if not self._progress.is_current(index, signature):
-            result = self._course.publish(key.image, key.result)
+            result = self._clip_tracker.publish(key.image, key.result)
             sure = {row.get("object"): row.get("confidence") for row in record.rows}
             states = tuple(replace(state, confidence=sure.get(state.id) or 0) for state in result.objects)
             self._commit(index, signature, self._products.make(index, picture, replace(result, objects=states)))
@@ -226,7 +234,7 @@ class ClipRun:
             self._check(index)
             if isinstance(picture, Picture):
                 try:
-                    image = self._course.levels(picture.pixels)
+                    image = self._clip_tracker.levels(picture.pixels)
                 except InputError as error:
                     self._unusable[index] = failed(f"{picture.path}: {error}")
                 else:
@@ -247,7 +255,7 @@ class ClipRun:
             picture = self._pictures.pop(index)
             if index not in due:
                 return index, None, state
-            return index, self._products.make(index, picture, self._course.publish(image, result())), state
+            return index, self._products.make(index, picture, self._clip_tracker.publish(image, result())), state
 
         def commit_unusable(before: float) -> None:
             for index in sorted(index for index in self._unusable if index < before):

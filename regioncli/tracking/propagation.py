@@ -57,7 +57,7 @@ class Keyframe:
     is_slice: bool = False
 
 
-class Leg:
+class Propagation:
     """One tracker, going one way from a keyframe. `previous` is the frame that it saw last."""
 
     def __init__(self, key: Keyframe, settings: FollowingSettings | ContourSettings) -> None:
@@ -96,8 +96,8 @@ class Leg:
             yield frame, self.tracker.step(frame[1], prepared)
 
 
-class Course:
-    """What a clip's legs share: the size, bands and range of values of `sample`, a frame, and the objects met so far.
+class ClipTracker:
+    """What a clip's propagations share: the size, bands and range of values of `sample`, a frame, and the objects met so far.
 
     Trackers see frames as `levels` gives them, and objects numbered from 1; `publish` gives back the users' ids.
     """
@@ -157,10 +157,12 @@ class Course:
         if not after.lessons:
             yield from ((frame, after.result) for frame in forward)
             return
-        late = turned_around((frame[0], result) for frame, result in Leg(after, self.settings).follow(backward))
+        late = turned_around((frame[0], result) for frame, result in Propagation(after, self.settings).follow(backward))
         early: Iterable[tuple[Frame, TrackedFrame | None]]
         early = (
-            Leg(before, self.settings).follow(forward) if before and before.lessons else ((f, None) for f in forward)
+            Propagation(before, self.settings).follow(forward)
+            if before and before.lessons
+            else ((f, None) for f in forward)
         )
         for frame, result in early:
             index, other = next(late, (None, after.result))
