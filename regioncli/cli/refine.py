@@ -74,8 +74,8 @@ def refine(
       regioncli refine dataset/data.yaml -o refined/
     """
     from regioncli.datasets.pairing import Sources
+    from regioncli.jobs.images import REFINE, run_samples
     from regioncli.jobs.recipes import Request
-    from regioncli.jobs.samples import REFINE, run_samples
 
     sources = Sources(images if masks else None, masks or images, truth, mask_suffix, image_suffix)
     request = Request(method, settings, mask_options, annotations, pictures)

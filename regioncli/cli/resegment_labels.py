@@ -11,6 +11,7 @@ from regioncli.cli.pictures import picture_options
 from regioncli.cli.refine import KDE_OPTIONS
 from regioncli.settings.annotations import AnnotationSettings
 from regioncli.settings.batch import BatchOptions, MaskOptions
+from regioncli.settings.decisions import DecisionOptions
 from regioncli.settings.labels import LABELS_KINDS, METHODS, NumberingOptions
 from regioncli.settings.pictures import PictureOptions
 
@@ -63,8 +64,13 @@ def resegment_labels(
       regioncli resegment-labels images/ labels/ -o cleaned/
     """
     from regioncli.datasets.pairing import Sources
+    from regioncli.datasets.registry import is_annotation_name
+    from regioncli.jobs.images import RESEGMENT, run_samples
     from regioncli.jobs.recipes import Request
-    from regioncli.jobs.samples import RESEGMENT, run_samples
 
     request = Request(method, settings, mask_options, annotations, pictures, NumberingOptions(relabel))
-    return run_samples(RESEGMENT, Sources(images, labels, truth, mask_suffix, image_suffix), out, request, batch)
+    is_whole_set = labels is None and is_annotation_name(images)
+    sources = Sources(
+        None if is_whole_set else images, images if is_whole_set else labels, truth, mask_suffix, image_suffix
+    )
+    return run_samples(RESEGMENT, sources, out, request, batch, DecisionOptions())

@@ -10,7 +10,7 @@ from typing import Any
 
 from regioncli.datasets.canvas import Canvas
 from regioncli.datasets.coco import Coco, in_place
-from regioncli.datasets.model import Categories, Dataset, Images, Note, Page, RegionsRef, Tag
+from regioncli.datasets.model import Categories, Dataset, Images, Note, Page, RegionsRef, Tag, class_names
 from regioncli.datasets.names import last_number
 from regioncli.datasets.parsing import declared_size, head, parse_json
 from regioncli.datasets.regions import Object
@@ -23,7 +23,7 @@ _LIST = re.compile(rb'[^\w{\[]*\[\s*\{.*"image_id"\s*:', re.DOTALL)
 
 class CocoResults(Coco):
     name = "coco-results"
-    states_size = False
+    states_size = lists_empty = False
 
     def recognise(self, path: Path) -> bool:
         return bool(_LIST.match(start := head(path))) and bool(re.search(rb'"(category_id|segmentation)"\s*:', start))
@@ -57,6 +57,20 @@ class CocoResults(Coco):
             return images.ids.get(key) if images.ids else found[0] if len(found) == 1 else None
 
         return [(reference, image_of(reference.name)) for reference in dataset.references]
+
+    def named_by(self, dataset: Dataset, truth: Dataset) -> Dataset:
+        """A ground truth with image ids is the COCO file that has these category ids too. Others go by number."""
+        by_number = class_names(truth.categories)
+        categories = {
+            key: (number, truth.categories.get(key, (0, key))[1] if truth.image_ids else by_number.get(number, key))
+            for key, (number, _) in dataset.categories.items()
+        }
+        references = [
+            each._replace(page=replace(page, categories={key: categories[key] for key in page.categories}))
+            for each in dataset.references
+            if (page := each.page)
+        ]
+        return replace(dataset, references=references, categories=categories)
 
     def join(self, root: Any, pages: Sequence[Page]) -> bytes:
         return json.dumps(in_place(root, list(_places(root).values()), pages)).encode()

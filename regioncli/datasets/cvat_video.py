@@ -1,7 +1,9 @@
 """CVAT for video 1.1: tracks, each with one shape in every frame where its object shows."""
 
 import copy
+import math
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,8 +17,8 @@ from regioncli.datasets import patches, splicing
 from regioncli.datasets.canvas import Canvas
 from regioncli.datasets.cvat import KINDS, Cvat, as_polygon, declared_labels, heading
 from regioncli.datasets.elements import as_element, as_entry, encoded
-from regioncli.datasets.model import Categories, Dataset, Images, Note, Output, Page, RegionsRef, Sample, Tag
-from regioncli.datasets.parsing import declared_size, parse_xml
+from regioncli.datasets.model import Categories, Dataset, Images, Note, Output, Page, RegionsRef, Sample, Search, Tag
+from regioncli.datasets.parsing import declared_size, parse_xml, parsing
 from regioncli.datasets.regions import Object
 from regioncli.datasets.shapes import Document, category
 from regioncli.errors import InputError
@@ -32,6 +34,7 @@ class CvatVideo(Cvat):
     """An entry is a shape with its `track`'s attributes, and a page's `extras` are its frame's number."""
 
     name = "cvat-video"
+    lists_empty = False
 
     def recognise(self, path: Path) -> bool:
         """A long list of labels may come before the first track."""
@@ -54,6 +57,17 @@ class CvatVideo(Cvat):
             used = {label: categories[label] for label in (entry["track"].get("label", "") for entry in entries)}
             pages.append(Page(f"frame_{frame:06d}.png", size, entries, used, extras=frame))
         return Document(pages, categories, root)
+
+    def index(self, path: Path, search: Search) -> Dataset:
+        dataset = super().index(path, search)
+        tracks = enumerate(dataset.extras.iterfind("track"))
+        with parsing(path):
+            gaps = {track.get("id", str(number)): gaps for number, track in tracks if (gaps := _gaps(track))}
+        return replace(dataset, context={**dataset.context, "gaps": gaps})
+
+    def ended_tracks(self, sample: Sample, context: Mapping[str, Any]) -> set[str]:
+        frame = _frame_of(sample.key, sample.position)
+        return {track for track, gaps in context["gaps"].items() if any(start <= frame < stop for start, stop in gaps)}
 
     def match(self, dataset: Dataset, images: Images) -> list[tuple[RegionsRef, str | None]]:
         names = {_frame_of(name, position): name for position, name in enumerate(images.names)}
@@ -155,6 +169,15 @@ def _frame_of(name: str, position: int) -> int:
 
 def _shown(track: Element) -> list[Element]:
     return [shape for shape in track if "frame" in shape.attrib and shape.get("outside") != "1"]
+
+
+def _gaps(track: Element) -> list[tuple[int, float]]:
+    """From each `outside` mark up to the next shape. CVAT exports a lone shape as a track that ends at once."""
+    shown = sorted(int(shape.attrib["frame"]) for shape in _shown(track))
+    marks = [int(shape.attrib["frame"]) for shape in track if shape.get("outside") == "1"]
+    if len(shown) == 1 and marks == [shown[0] + 1]:
+        return []
+    return [(mark, [*shown, math.inf][bisect_left(shown, mark)]) for mark in marks]
 
 
 def _outside(shape: Element, frame: str) -> Element:

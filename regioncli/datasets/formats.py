@@ -38,6 +38,7 @@ class Format(ABC):
     one_file = False  # whether one file covers many images
     holds_objects = True  # else it holds label maps
     states_size = True  # whether `read` can do without an image
+    lists_empty = True  # whether it can say that an image has no regions
     for_video: str | None = None  # the format that stands in for this one if the frames are a video's
 
     def recognise(self, path: Path) -> bool:
@@ -58,6 +59,14 @@ class Format(ABC):
     def match(self, dataset: Dataset, images: Images) -> list[tuple[RegionsRef, str | None]]:
         """Each reference with the name of its image, or None."""
         return match_stems(dataset.references, images)
+
+    def named_by(self, dataset: Dataset, truth: Dataset) -> Dataset:
+        """The data set with the names that its ground truth has for the classes, if it knows those by id alone."""
+        return dataset
+
+    def ended_tracks(self, sample: Sample, context: Mapping[str, Any]) -> set[str]:
+        """The tracks that are marked as not showing in a frame."""
+        return set()
 
     def is_keyframe(self, reference: RegionsRef) -> bool:
         """Whether it marks anything to track from. Annotation tools list unmarked frames too."""

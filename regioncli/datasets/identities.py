@@ -18,7 +18,7 @@ from regioncli.geometry import bounds_of_ids
 from regioncli.mask_kinds import distinct
 from regioncli.matching import match_ids
 from regioncli.metrics import confusion
-from regioncli.results import Patch
+from regioncli.results import Patch, TrackedFrame
 
 
 class Keyed(NamedTuple):
@@ -33,7 +33,7 @@ class Keyed(NamedTuple):
 def track_ids(regions: Regions) -> tuple[np.ndarray, bool]:
     """A map of the objects, and whether its ids hold across frames, as those of label maps and of tracks do."""
     if regions.mask is not None:
-        return regions.mask.ids, True
+        return regions.mask.labels, True
     objects = [regions.objects[at] for at in regions.painted()]
     lasting = all(str(item.tag.track).isdecimal() for item in objects)
     # A track may be called 0, which in a map is the background.
@@ -100,9 +100,18 @@ class Identities:
             tag = replace(tag, id=str(number), label=str(number), number=self._known.index(number))
         return Object(replace(tag, group=int(number), track=int(number)))
 
+    def without(self, tracks: set[str], result: TrackedFrame) -> TrackedFrame:
+        """A tracked frame in which the objects of these tracks are lost."""
+        ended = [number for number, item in self._objects.items() if str(item.tag.track) in tracks]
+        if not ended:
+            return result
+        kept = ~np.isin(result.mask, ended)
+        states = tuple(replace(each, lost=True) if each.id in ended else each for each in result.objects)
+        return replace(result, mask=result.mask * kept, probability=result.probability * kept, objects=states)
+
     def truth(self, regions: Regions, mask: Mask, path: str, result: np.ndarray, objects: Sequence[int]) -> np.ndarray:
         """A frame's truth, whose map is `mask`, in the ids of `objects`. Void counts as background."""
-        ids, model = _without_void(mask.ids, mask), self._model and self._model.mask
+        ids, model = mask.labels, self._model and self._model.mask
         if len(objects) == 1 and (mask.kind != "ids" or (model and model.kind != "ids" and regions.mask)):
             return np.where(ids, objects[0], 0)
         if regions.mask is not None and model:

@@ -51,6 +51,11 @@ class RegionsRef(NamedTuple):
     path: str
     page: Page | None = None
 
+    @property
+    def own_files(self) -> tuple[str, ...]:
+        """Its file, unless the page alone tells whether it has changed."""
+        return () if self.page else (self.path,)
+
 
 class Sample(NamedTuple):
     """One image with its regions and its ground truth. `key` names it in reports and in the resume record.

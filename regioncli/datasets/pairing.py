@@ -47,8 +47,8 @@ class Sources:
         """The regions and the truth, where given."""
         search = Search((self.mask_suffix,), [*skip, *self.paths], own_images=self.images is None)
         regions = open_dataset(self.regions, search) if self.regions else None
-        truth = open_dataset(self.truth, Search((self.mask_suffix, ""), search.skip)) if self.truth else None
-        return regions, truth
+        truth = open_dataset(self.truth, replace(search, suffixes=(self.mask_suffix, ""))) if self.truth else None
+        return format_named(regions.format).named_by(regions, truth) if regions and truth else regions, truth
 
 
 class Unpaired(NamedTuple):
@@ -196,33 +196,3 @@ def _why_no_pair(images: Images, regions: Dataset | None) -> str:
         f"{found}: {images.names[0]} would pair with {image}.png; for names like a_mask.png give --mask-suffix _mask, "
         "and for images like a_0000.png --image-suffix _0000"
     )
-
-
-def pair_results(results: Dataset, truth: Dataset) -> list[Sample]:
-    """Pair two data sets with no images. A sample that lacks `regions` or `truth` has no partner."""
-    # Names inside a file may be whole paths, so that side is looked up among the other's.
-    turned = format_named(truth.format).one_file and not format_named(results.format).one_file
-    seeking, listed = (truth, results) if turned else (results, truth)
-    if not format_named(listed.format).one_file:
-        listed = replace(listed, references=[each for each in listed.references if _is_listed(each, listed)])
-    by_name = {reference.name: reference for reference in listed.references}
-    single = listed.path.is_file() and len(by_name) == 1 and not format_named(listed.format).one_file
-    names = Images(listed.path if listed.path.is_dir() else Path(), list(by_name), single, ids=listed.image_ids)
-    pairs = partners(seeking, names)
-    partner_of = {name: reference for reference, name in pairs}
-    both: list[tuple[RegionsRef | None, RegionsRef | None]]
-    both = [(partner_of.get(name), each) for name, each in by_name.items()]
-    both += [(reference, None) for reference, name in pairs if name is None]
-    samples = []
-    for result, true in (pair[::-1] for pair in both) if turned else both:
-        if result or results.path.is_dir() or format_named(results.format).one_file:  # else one was asked for
-            named = true if true and (not result or format_named(results.format).one_file) else result
-            assert named
-            samples.append(Sample(named.name, stem_key((true or named).name), None, result, true))
-    return samples
-
-
-def _is_listed(reference: RegionsRef, dataset: Dataset) -> bool:
-    """An empty file says that its image has no objects."""
-    path = Path(reference.path)
-    return format_named(dataset.format).recognise(path) or not path.stat().st_size

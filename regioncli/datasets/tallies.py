@@ -58,9 +58,15 @@ def tally_objects(truth: Regions, result: Regions, void: np.ndarray | None) -> T
 def class_map(regions: Regions, ids: np.ndarray) -> np.ndarray:
     """The `as_mask` ids of objects as a label map's classes, which count from 1. A label map stays as it is."""
     objects: Sequence[Object] = [regions.objects[at] for at in regions.painted()]
-    # A label map's ids become the labels of its polygons.
-    values = [(item.tag.label.isdecimal() and int(item.tag.label)) or item.tag.number + 1 for item in objects]
+    by_id = is_labelled_by_id(regions)
+    values = [int(item.tag.label) if by_id else item.tag.number + 1 for item in objects]
     return ids if regions.mask is not None else np.array([0, *values])[ids]
+
+
+def is_labelled_by_id(regions: Regions) -> bool:
+    """As the polygons made from a label map are. Other names, and bare class numbers, tell nothing of a map's ids."""
+    objects = (regions.objects[at] for at in regions.painted())
+    return all(_is_named(item) and item.tag.label.isdecimal() and int(item.tag.label) for item in objects)
 
 
 def _is_named(item: Object) -> bool:

@@ -32,7 +32,7 @@ from regioncli.datasets.model import (
 from regioncli.datasets.parsing import MALFORMED, head
 from regioncli.datasets.regions import Object
 from regioncli.datasets.shapes import Document, ShapeFormat, merged
-from regioncli.datasets.yolo_rows import layout_of, words_of
+from regioncli.datasets.yolo_rows import layout_of, usual_form, words_of
 from regioncli.datasets.yolo_sets import Description, Splits, label_name
 from regioncli.files.images import Picture
 from regioncli.results import Patch
@@ -40,6 +40,7 @@ from regioncli.results import Patch
 _ROW = re.compile(rb"^[^\w\n]*\d[\d.]*([ \t]+[-+\d.eE]+){4}", re.MULTILINE)
 _NAMES = re.compile(rb"^\W*names\W*:", re.MULTILINE)
 _FARTHEST = 2.0
+_FILES_JUDGED = 40
 
 
 class _Set(NamedTuple):
@@ -75,13 +76,14 @@ class Yolo(ShapeFormat):
         else:
             dataset = super().index(path, search)
             references = [each for each in dataset.references if Path(each.name).name != "classes.txt"]
+        context = {"usual": usual_form(map(_lines, references[:: len(references) // _FILES_JUDGED + 1]))}
         if description is None:
-            return replace(dataset, references=references, extras=_Set(None))
+            return replace(dataset, references=references, context=context, extras=_Set(None))
         return replace(
             dataset,
             references=references,
             categories=description.categories,
-            context={"categories": description.categories, "keypoints": description.keypoints},
+            context={**context, "categories": description.categories, "keypoints": description.keypoints},
             extras=_Set(description, splits),
             digest=hashlib.sha256(
                 f"{description.text} {splits and splits.images}".encode(errors="replace")
@@ -90,7 +92,7 @@ class Yolo(ShapeFormat):
 
     def parse(self, data: bytes, context: Mapping[str, Any]) -> Document:
         lines = {number: line.strip() for number, line in enumerate(data.decode("utf-8-sig").splitlines(), 1)}
-        form, tail = layout_of(list(lines.values()), context.get("keypoints", 0))
+        form, tail = layout_of(list(lines.values()), context.get("keypoints", 0), context.get("usual"))
         entries = [{"line": number, "text": text, "form": form, "tail": tail} for number, text in lines.items() if text]
         return Document([Page("", None, entries)], {}, None)
 
@@ -193,6 +195,13 @@ class Yolo(ShapeFormat):
         return {str(path): yolo_sets.encode_description(places, categories, description if splits else None), **files}
 
 
+def _lines(reference: RegionsRef) -> list[str]:
+    try:
+        return Path(reference.path).read_text("utf-8-sig").splitlines()
+    except (OSError, UnicodeError):  # it fails later, by itself
+        return []
+
+
 def _describes(description: Description, folder: Path) -> bool:
     """Whether `folder` is the whole of a set, and not a part."""
     return description.path.parent == folder.absolute() or description.path.stem == folder.absolute().name
@@ -203,12 +212,12 @@ def _beside_images(summaries: Sequence[Any], out: Path) -> tuple[Mapping[str, Se
     if not summaries:
         return {}, {}
     links = {each["stem"] + Path(each["image"]).suffix: each["image"] for each in summaries}
-    tops = {name.partition("/")[0] for name in links if "/" in name}
+    splits = yolo_sets.split_folders(links)
     root, (name, image) = ".", next(iter(links.items()))
     if image.endswith(name) and Path(label_name(image)).resolve() == (out / name).resolve():
         root, links = os.path.relpath(image.removesuffix(name), out), {}
-    val = next((f"{root}/{name}" for name in ("val", "valid") if name in tops), None)
-    places = {"train": [f"{root}/train"], "val": [val]} if val and "train" in tops else {"train": [root], "val": [root]}
+    places = {split: [f"{root}/{folder}" for folder in folders] for split, folders in splits.items()}
+    places = places or {"train": [root], "val": [root]}
     return places, {str(out / name): Link(image) for name, image in links.items()}
 
 

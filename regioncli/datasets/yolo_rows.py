@@ -1,10 +1,12 @@
-"""What the rows of a YOLO file are. The format does not say, so the rows of a file are judged together."""
+"""What the rows of a YOLO file are. The format does not say, so rows are judged together, by file and by set."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+_LONGEST_BOX = 6  # words, with a class and a confidence
 _CORNER_SLACK = 1e-4
 _LEAST_REACH = 0.4  # of the way from a box's centre to each of its sides
 _BOX_SLACK = 1.15  # keypoints may lie a little outside their box
@@ -21,8 +23,26 @@ def words_of(text: str) -> list[str]:
     return text.partition("#")[0].split()
 
 
-def layout_of(lines: Sequence[str], keypoints: int = 0) -> Layout:
-    """`keypoints` is how many numbers the data set says that a pose has."""
+def usual_form(files: Iterable[Sequence[str]]) -> tuple[str, int] | None:
+    """The form of a set's rows, from the lines of some of its files, and their length if they are no polygons.
+
+    Poses and oriented boxes all have one length, and show for what they are in many of the files.
+    """
+    forms, lengths = Counter[str](), set[int]()
+    for lines in files:
+        if own := {len(row) - 1 for row in map(words_of, lines) if len(row) > _LONGEST_BOX}:
+            forms[layout_of(lines).form] += 1
+            lengths |= own
+    if forms.total() < 2:
+        return None
+    form = max(("pose", "oriented"), key=forms.__getitem__)
+    if len(lengths) == 1 and forms[form] >= forms.total() / 3:
+        return form, lengths.pop()
+    return ("shapes", 0) if forms["shapes"] > forms.total() / 2 else None
+
+
+def layout_of(lines: Sequence[str], keypoints: int = 0, usual: tuple[str, int] | None = None) -> Layout:
+    """`keypoints` is how many numbers the data set says that a pose has, and `usual` is its `usual_form`."""
     words = [row for row in map(words_of, lines) if row]
     try:
         rows = [np.array(row[1:], float) for row in words]
@@ -31,23 +51,31 @@ def layout_of(lines: Sequence[str], keypoints: int = 0) -> Layout:
     lengths = {len(row) - 1 for row in words}
     if keypoints and any(length >= 4 + keypoints for length in lengths):
         return Layout("pose")
-    if len(lengths) == 1 and rows and _is_pose(np.array(rows)):
+    form = usual[0] if usual and (usual[0] == "shapes" or lengths == {usual[1]}) else None
+    is_even = len(lengths) == 1 and bool(rows)
+    if form == "pose" or (is_even and (_has_flags(np.array(rows)) or (not form and _span_boxes(np.array(rows))))):
         return Layout("pose")
     # One line of odd length among even ones has lost a number, where all of them would end in a confidence.
     tail = int(all(length % 2 for length in lengths))
     if not tail and rows and all(row[-1].isdecimal() for row in words) and _end_in_track_ids(rows):
         tail = 2
+    if form:
+        return Layout(form, tail)
     if rows and lengths == {8 + tail} and _are_turned_boxes(np.array(rows)[:, :8].reshape(-1, 4, 2)):
         return Layout("oriented", tail)
     return Layout("shapes", tail)
 
 
-def _is_pose(rows: np.ndarray) -> bool:
-    """A box, then points with a visibility of 0, 1 or 2; or points that span that box and lie in it."""
-    if rows.shape[1] >= 7 and (rows.shape[1] - 4) % 3 == 0:
-        flags = rows[:, 6::3]
-        if np.isin(flags, (0, 1, 2)).all() and (flags.size > 2 or (flags == 2).any()):
-            return True
+def _has_flags(rows: np.ndarray) -> bool:
+    """A box, then points with a visibility of 0, 1 or 2."""
+    flags = rows[:, 6::3]
+    if rows.shape[1] < 7 or (rows.shape[1] - 4) % 3:
+        return False
+    return bool(np.isin(flags, (0, 1, 2)).all() and (flags.size > 2 or (flags == 2).any()))
+
+
+def _span_boxes(rows: np.ndarray) -> bool:
+    """A box, then points that span that box and lie in it."""
     shapes = [(step, tail) for step in (2, 3) for tail in (0, 1, 2) if (rows.shape[1] - 4 - tail) % step == 0]
     spanned = any(all(_spans_box(row[: len(row) - tail], step) for row in rows) for step, tail in shapes)
     return spanned and (len(rows) > 1 or _crosses_itself(rows[0, : rows.shape[1] // 2 * 2].reshape(-1, 2)))

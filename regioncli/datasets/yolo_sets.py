@@ -1,7 +1,8 @@
 """An Ultralytics or Roboflow data set: its YAML file, with the class names and the splits."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import prod
@@ -20,6 +21,7 @@ SPLITS = ("train", "val", "test")
 _USUAL_NAMES = (YAML_NAME, "data.yaml", "classes.txt")
 _FOLDERS_SEARCHED = 3  # labels/train, labels, and the set's own folder
 _MOST_CLASSES = 4096
+_SPLIT_FOLDER = re.compile(r"(?:.*?/)??(train|val|test)(?:ing|id|idation)?[-_]?\d*(?=/)", re.IGNORECASE)
 _PLACES = ("path", "download", *SPLITS)
 
 
@@ -134,6 +136,25 @@ def _images_of(place: Path, bases: Sequence[Path]) -> list[Path]:
         return [place / name for name in find_images(place, skip_outputs=True)]
     lines = filter(None, map(str.strip, place.read_text("utf-8-sig", "surrogateescape").splitlines()))
     return [_located(_posix(line), [place.parent, *bases]) or _absolute(place.parent / line) for line in lines]
+
+
+def split_folders(images: Iterable[str]) -> dict[str, list[str]]:
+    """Each split's folders, by names such as images/train or Validation. Other folders are to train on.
+
+    Nothing if no folder is held out. With no val split, the test split serves as that.
+    """
+    folders: dict[str, dict[str, None]] = {}
+    for name in images:
+        found = _SPLIT_FOLDER.match(name)
+        split, folder = (found[1].lower(), found[0]) if found else ("train", name.rpartition("/")[0])
+        folders.setdefault(split, {})[folder] = None
+    # A folder stands for all below it, so one that holds another split cannot be listed.
+    others = [folder for split in SPLITS[1:] for folder in folders.get(split, ())]
+    train = [each for each in folders.get("train", ()) if each and not any(o.startswith(f"{each}/") for o in others)]
+    if not (train and others):
+        return {}
+    test = {"test": list(folders["test"])} if "test" in folders else {}
+    return {"train": train, "val": list(folders.get("val") or folders["test"]), **test}
 
 
 def label_name(image: str) -> str:

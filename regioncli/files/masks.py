@@ -44,6 +44,11 @@ class Mask(Reading):
     void: int | None = None
     description: str = ""
 
+    @property
+    def labels(self) -> np.ndarray:
+        """The ids, with the void as background."""
+        return self.ids if self.void is None else self.ids * (self.values != self.void)
+
 
 def read_mask(path: StrPath, over: Picture | None = None, options: MaskOptions = _AUTOMATIC) -> Mask:
     """Read a mask and, given the image that it lies `over`, turn and scale it to fit."""

@@ -1,5 +1,6 @@
 """Finding files by name. Nothing here imports the numeric stack."""
 
+import glob
 import os
 import re
 import unicodedata
@@ -88,3 +89,15 @@ def find_images(
         return sorted(walk(str(folder), "", frozenset(map(os.path.realpath, [folder, *skip]))), key=natural_key)
     except OSError as error:
         raise UsageError(f"{error.filename}: cannot be listed ({error.strerror})") from error
+
+
+def state_beside(output: Path) -> Path:
+    return output.with_name(f".{output.name}{STATE_NAME}")
+
+
+def report_beside(output: Path) -> Path:
+    """For a.json it is a.report.csv, or a.json.report.csv where another output, such as a.tif, came first."""
+    stem = output.name.removesuffix(".gz").rpartition(".")[0]
+    usual, own = (output.with_name(f"{name}.report.csv") for name in (stem, output.name))
+    others = output.parent.glob(f".{glob.escape(stem)}.*{STATE_NAME}")
+    return own if own.exists() or (usual.exists() and not state_beside(output).exists() and any(others)) else usual

@@ -58,7 +58,9 @@ class Layout:
         return self.length(PLANE_AXES)
 
     def __str__(self) -> str:
-        return "{0} planes of {2} x {1}".format(len(self), *self.size)
+        times = self.length("T")
+        count = f"{times} times {len(self) // times}" if 1 < times < len(self) else len(self)
+        return "{0} planes of {2} x {1}".format(count, *self.size)
 
 
 class Stack(Layout, ABC):

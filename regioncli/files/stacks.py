@@ -50,7 +50,8 @@ def open_images_under(masks: Stack, path: StrPath, axes: str | None = None) -> S
 def check_aligned(masks: Stack, other: Stack) -> None:
     """Refuse a stack of masks that does not lie on the `other` stack, plane for plane."""
     with naming(masks.path):
-        if (len(masks), masks.size) != (len(other), other.size):
+        crossed = 1 < masks.length("T") < len(masks) and other.length("T") not in (1, masks.length("T"), len(other))
+        if crossed or (len(masks), masks.size) != (len(other), other.size):
             raise InputError(
                 f"it has {masks}, but {other.path} has {other}; check that they belong together, "
                 "or name their axes with --axes, such as ZYX or ZCYX"

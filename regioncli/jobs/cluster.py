@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from concurrent.futures import CancelledError
 from contextlib import closing
 from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from regioncli import __version__
@@ -19,7 +20,7 @@ _CONNECT_SECONDS = _WORKER_SECONDS = 10
 def run_on_cluster(task: Task, items: Iterable[Item], address: str) -> Outcomes:
     """Yield each item with its outcome as it finishes. The scheduler gives a dead worker's items to another."""
     try:
-        from distributed import Client, KilledWorker, as_completed
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise UsageError("--dask needs an extra; in the project's folder run: pip install '.[dask]'") from error
     logging.disable()  # dask and its servers log the troubles that they recover from, each at a level of its own
@@ -28,23 +29,22 @@ def run_on_cluster(task: Task, items: Iterable[Item], address: str) -> Outcomes:
     except (OSError, ValueError) as error:
         raise UsageError(f"no dask scheduler answers at {address} ({error})") from error
     with closing(client):
-        _check_workers(client, address)
-        waiting, finishing = iter(items), as_completed(loop=client.loop)
-        sent: dict[object, Item] = {}
-
-        def top_up() -> None:
-            room = _QUEUED_PER_THREAD * max(1, sum(client.nthreads().values())) - len(sent)
+        waiting, finished, sent = iter(items), SimpleQueue[Any](), dict[object, Item]()
+        while True:
+            room = _QUEUED_PER_THREAD * _count_threads(client, address) - len(sent)
             for item in islice(waiting, max(0, room)):
-                future = client.submit(_attempt, __version__, task, item, pure=False)
-                sent[future] = item
-                finishing.add(future)
-
-        top_up()
-        for future in finishing:
-            item = sent.pop(future)
-            top_up()
+                sent[future := client.submit(_attempt, __version__, task, item, pure=False)] = item
+                future.add_done_callback(finished.put)
+            if not sent:
+                return
             try:
-                outcome = future.result()
+                item = sent[future := finished.get(timeout=_WORKER_SECONDS)]
+                outcome = future.result(timeout=6 * _WORKER_SECONDS)
+            except TimeoutError:  # its worker has taken the result with it, and another must make it again
+                finished.put(future)
+                continue
+            except Empty:  # all the workers may have gone
+                continue
             except KilledWorker:
                 outcome = died(item)
             except CancelledError as error:
@@ -55,15 +55,19 @@ def run_on_cluster(task: Task, items: Iterable[Item], address: str) -> Outcomes:
                 raise RegionError(
                     f"a dask worker cannot run regioncli {__version__} ({error}); install it there"
                 ) from error
-            yield item, outcome
+            yield sent.pop(future), outcome
 
 
-def _check_workers(client: Any, address: str) -> None:
-    """Workers may still be starting, so they get a while to come."""
+def _count_threads(client: Any, address: str) -> int:
+    """Workers may be starting, or being replaced, so they get a while to come."""
     try:
-        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        if not (count := sum(client.nthreads().values())):
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
     except TimeoutError as error:
         raise RegionError(f"the dask scheduler at {address} has no workers; start some, and run again") from error
+    except Exception as error:  # a closed client fails in many ways
+        raise RegionError(f"the dask scheduler at {address} went away; run again to go on") from error
+    return max(1, count)
 
 
 def _attempt(version: str, task: Task, item: Item) -> Outcome:

@@ -1,10 +1,11 @@
 """What a running batch says: failures always, progress only on a terminal."""
 
 import sys
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import TypeVar
 
 from regioncli.reports.scores import score_lines
+from regioncli.reports.tables import Report, totals
 
 T = TypeVar("T")
 
@@ -29,8 +30,8 @@ def say(line: str) -> None:
     print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
 
 
-def say_scores(totals: Mapping[str, Any]) -> None:
-    for line in score_lines(totals):
+def say_scores(report: Report) -> None:
+    for line in score_lines(totals(report)):
         say(line)
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 ALGEBRA_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _ALL_THREADS = (*ALGEBRA_THREADS, "OPENCV_FOR_THREADS_NUM")
-_BYTES_PER_PIXEL = 50
+# resegment-labels takes 55 on superpixels, but only a worker can tell those from a noisy class map.
+_BYTES_PER_PIXEL = {"refine": 20, "resegment-labels": 120, "track-roi": 50, "evaluate": 50}
 _SMALL_FILE = 1 << 20
 
 
@@ -19,7 +20,7 @@ def usable_cores() -> int:
     return cpu_count()
 
 
-def affordable_jobs(jobs: int, images: Sequence[str]) -> int:
+def affordable_jobs(jobs: int, images: Sequence[str], command: str) -> int:
     """`jobs`, or fewer if that many workers on the largest of `images` would not fit in memory."""
     size, largest = max(
         ((Path(path).stat().st_size, path) for path in images if os.access(path, os.R_OK)), default=(0, "")
@@ -32,7 +33,7 @@ def affordable_jobs(jobs: int, images: Sequence[str]) -> int:
     Image.MAX_IMAGE_PIXELS = None
     with suppress(Exception), Image.open(largest, formats=("JPEG", "PNG")) as header:
         pixels = math.prod(header.size)
-    return max(1, min(jobs, _usable_memory() // (_BYTES_PER_PIXEL * pixels)))
+    return max(1, min(jobs, _usable_memory() // (_BYTES_PER_PIXEL[command] * pixels)))
 
 
 def _usable_memory() -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from regioncli.datasets import patches
 from regioncli.datasets.regions import Object, Regions
+from regioncli.datasets.truth import true_patches
 from regioncli.files.rasters import naming
 from regioncli.jobs import scoring
 from regioncli.jobs.deciding import memos
@@ -33,7 +34,7 @@ def _refine_map(loaded: Loaded, given: Regions, request: Request) -> Processed:
         work = partial(refine, image, mask.values, method=request.method, **options)
         refined, memo = memos.refined_map(loaded.item.memo, bool(request.pictures.soft), work)
     result = given.with_ids(refined.mask * np.uint8(255) if mask.soft else refined.mask)
-    before, after = scoring.without_void(mask), scoring.without_void(result.as_mask())
+    before, after = mask.labels, result.as_mask().labels
     area = int(np.count_nonzero(before))
     is_full = area == before.size and before.min() == before.max()
     change = Patch(0, 0, before), Patch(0, 0, after)
@@ -85,7 +86,7 @@ def _refine_objects(loaded: Loaded, given: Regions, request: Request) -> Process
         softs[at] = replace(item.patch, values=item.patch.values * np.uint8(255))
         rows[at] |= {"pixels_changed": 0, "area": item.area}
     after = [results[at].patch for at in chosen]
-    truths = scoring.true_patches(loaded.truth, given, chosen)
+    truths = true_patches(loaded.truth, given, chosen)
     for at, old, new, true in zip(chosen, before, after, truths, strict=True):
         rows[at] |= scoring.score_object(old, new, true, given.size) | {"mask_read_as": given.description}
     drawing = Drawing(

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from regioncli.datasets.regions import Regions
+from regioncli.datasets.truth import unknown_pixels
 from regioncli.files.codings import Coding
 from regioncli.files.rasters import naming
 from regioncli.jobs import scoring
@@ -45,7 +46,7 @@ def process(loaded: Loaded, request: Request) -> Processed:
     }
     true_ids = unknown = None
     if truth:
-        true_ids, unknown = (true := truth.as_mask()).values, scoring.unknown_pixels(true)
+        true_ids, unknown = (true := truth.as_mask()).values, unknown_pixels(true)
         row |= scoring.score_segments(true_ids, unknown, {"before": cleaned.start, "after": ids})
     faults = map(failed, given.problems(item.inputs[-1]) if given else ())
     drawing = Drawing(

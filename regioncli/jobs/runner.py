@@ -12,7 +12,7 @@ from typing import Any
 
 from regioncli.datasets.model import Content, Output
 from regioncli.errors import InputError, UsageError
-from regioncli.files.names import STATE_NAME
+from regioncli.files.names import STATE_NAME, report_beside, state_beside
 from regioncli.jobs.console import complain, inform, say, with_progress
 from regioncli.jobs.cores import affordable_jobs
 from regioncli.jobs.items import Item, Outcome, Outcomes, Task
@@ -41,18 +41,18 @@ class Destination:
         out = output.path
         if output.file != out:
             return cls(out / STATE_NAME, out / "report.csv", shared)
-        report = out.with_name(f"{out.name.removesuffix('.gz').rpartition('.')[0]}.report.csv") if reported else None
-        return cls(out.with_name(f".{out.name}{STATE_NAME}"), report, shared)
+        return cls(state_beside(out), report_beside(out) if reported else None, shared)
+
+    def reports(self, options: BatchOptions) -> list[Path]:
+        return list(dict.fromkeys(filter(None, [self.report, *options.reports])))
 
 
 class Batch:
     """Get one from `open_batch`. `failures` counts the rows that failed and the files that could not be written."""
 
-    def __init__(
-        self, command: str, items: Sequence[Item], store: Store, reports: Sequence[Path], options: BatchOptions
-    ):
-        self.store, self.failures = store, 0
-        self._command, self._items, self._reports, self._options = command, items, reports, options
+    def __init__(self, command: str, items: Sequence[Item], store: Store, to: Destination, options: BatchOptions):
+        self.store, self.failures, self.reports = store, 0, to.reports(options)
+        self._command, self._items, self._options = command, items, options
         self._basis = 0  # of all the items, in whatever order they finish
         self._orphans: list[str] = []
         self._is_edited = False  # whether the one file that holds all the results is
@@ -88,7 +88,8 @@ class Batch:
             for item in due:
                 self._announce(item, "to do" if all(map(store.ledger.may_replace, item.outputs)) else "blocked", [])
             return
-        options = replace(self._options, jobs=affordable_jobs(self._options.jobs, [item.source for item in due]))
+        sources = [item.source for item in due]
+        options = replace(self._options, jobs=affordable_jobs(self._options.jobs, sources, self._command))
         with closing(_run_items(task, signed(due), len(due), options)) as outcomes:
             for item, outcome in with_progress(outcomes, len(due)):
                 signature = signatures.pop(item.key)
@@ -143,16 +144,15 @@ class Batch:
     ) -> Report:
         """Write the reports, and on a terminal a tally. `facts` are the other fields of a `Report`."""
         report = Report(self._command, columns, lambda: amend(self.rows(columns[0])), **facts)
-        for path in self._reports:
+        for path in self.reports:
             with self._guarded():
                 if path.suffix.lower() == ".html":
                     remove_other_previews(path, self.rows())
-                self.store.ledger.write(
-                    path, partial(write_report, report, path.suffix), yields=partial(self._yields, path)
-                )
+                content = partial(write_report, report, path.suffix)
+                self.store.ledger.write(path, content, yields=partial(self._yields, path))
         if os.isatty(2):
             tally = Counter(row["status"] for row in self.rows())
-            where = f"; see {self._reports[-1]}" if self._reports else ""
+            where = f"; see {self.reports[-1]}" if self.reports else ""
             inform(", ".join(f"{number} {status}" for status, number in tally.most_common()) + where)
         return report
 
@@ -178,10 +178,7 @@ class Batch:
 
     def _announce(self, item: Item, plan: str, rows: Sequence[Row]) -> None:
         if self._options.dry_run:
-            say(
-                f"{plan}: {' + '.join([*item.inputs, *item.truth]) or item.key}"
-                + "".join(f" -> {path}" for path in item.outputs[:1])
-            )
+            say(" -> ".join([f"{plan}: {' + '.join([*item.inputs, *item.truth]) or item.key}", *item.outputs[:1]]))
         for row in rows:
             if row["status"] == "failed":
                 self.fail(row["message"])
@@ -197,8 +194,7 @@ def open_batch(
 
     `claims` list what else the run reads and writes.
     """
-    reports = list(dict.fromkeys(filter(None, [destination.report, *options.reports])))
-    wholes = [Item("the output", outputs=[str(path)]) for path in [*destination.shared, *reports]]
+    wholes = [Item("the output", outputs=[str(path)]) for path in [*destination.shared, *destination.reports(options)]]
     refuse_overwrites([*items, *claims, *wholes])
     with open_store(destination.state, force=options.force, dry_run=options.dry_run) as store:
         if (earlier := store.get(_COMMAND)) not in (None, command) and not options.force:
@@ -207,7 +203,7 @@ def open_batch(
             if not store.ledger.written(path) and not options.dry_run:
                 store.ledger.check_replaceable(path)
         store.put(_COMMAND, command)
-        yield Batch(command, items, store, reports, options)
+        yield Batch(command, items, store, destination, options)
 
 
 def _run_items(task: Task, items: Iterable[Item], number: int, options: BatchOptions) -> Outcomes:

@@ -1,7 +1,7 @@
 """The one scorer: regions of any format against a ground truth of any format."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import NamedTuple
 
 import cv2
@@ -9,9 +9,17 @@ import numpy as np
 
 from regioncli.datasets import patches
 from regioncli.datasets.model import Size
-from regioncli.datasets.regions import Object, Regions
-from regioncli.datasets.tallies import Tally, class_map, tally_classes, tally_instances, tally_objects
-from regioncli.files.masks import VOID, Mask
+from regioncli.datasets.regions import Regions
+from regioncli.datasets.tallies import (
+    Tally,
+    class_map,
+    is_labelled_by_id,
+    tally_classes,
+    tally_instances,
+    tally_objects,
+)
+from regioncli.datasets.truth import CLASS_NUMBERS, true_mask, unknown_pixels
+from regioncli.files.masks import Mask
 from regioncli.labels.kinds import are_instances
 from regioncli.labels.quality import achievable_accuracy, boundary_recall
 from regioncli.mask_kinds import distinct
@@ -19,10 +27,6 @@ from regioncli.matching import match_ids
 from regioncli.metrics import boundary_f, boundary_iou, boundary_radius, boundary_width, confusion, iou, score
 from regioncli.reports.tables import Row
 from regioncli.results import Patch
-
-_UNDECIDED = np.float32(128) / np.float32(255)
-_CLASS_NUMBERS = 64  # ids below this are numbers, and not shades spread up to 255
-_WIDEST_RIM = np.ones((13, 13), np.uint8)
 
 
 class Comparison(NamedTuple):
@@ -38,40 +42,15 @@ class Comparison(NamedTuple):
     tallies: list[Tally]
 
 
-def without_void(mask: Mask) -> np.ndarray:
-    return mask.ids if mask.void is None else mask.ids * (mask.values != mask.void)
-
-
-def true_mask(truth: Regions) -> Mask:
-    """As in VOC and Cityscapes, 255 is void beside small class numbers, and where it is only a rim."""
-    mask = truth.as_mask()
-    if mask.kind != "ids" or mask.void is not None or mask.values.dtype != np.uint8 or truth.mask is None:
-        return mask
-    *others, top = distinct(mask.values).tolist()
-    if top != VOID or not any(others) or others == [0, 128]:
-        return mask
-    is_rim = len(others) < _CLASS_NUMBERS and not cv2.erode((mask.values == VOID).view(np.uint8), _WIDEST_RIM).any()
-    return replace(mask, void=VOID) if max(others) < _CLASS_NUMBERS or is_rim else mask
-
-
-def unknown_pixels(truth: Mask, one_object: bool = False) -> np.ndarray | None:
-    """Where the truth does not say: its void id, a trimap's band, or the grey 128 between black and white."""
-    if truth.soft:
-        return truth.values == (0.5 if truth.kind == "trimap" else _UNDECIDED)
-    if one_object and truth.kind == "ids" and distinct(truth.values).tolist() == [0, 128, 255]:
-        return truth.values == 128
-    return None if truth.void is None else truth.values == truth.void
-
-
 def compare(truth: Regions, *results: Regions, ids: str = "auto") -> Comparison:
     """Classes are compared by their ids, and instances matched by their overlap. Otherwise all is one object.
 
-    `ids` says what two label maps hold. The first of `results` decides for all.
+    `ids` says what two label maps hold; "numbered" only that a lone 1 is a class. The first result decides for all.
     """
     true, first = true_mask(truth), results[0].as_mask()
-    true_ids, maps = without_void(true), [without_void(each.as_mask()) for each in results]
+    true_ids, maps = true.labels, [each.as_mask().labels for each in results]
     if truth.mask is not None and results[0].mask is not None:
-        kind = _kind_of_maps(true, first, true_ids, maps[0]) if ids == "auto" else ids
+        kind = ids if ids in ("classes", "instances") else _kind_of_maps(true, first, ids == "numbered")
     elif not true.kind == first.kind == "ids":
         kind = "object"
     elif truth.mask is None and results[0].mask is None:
@@ -88,26 +67,30 @@ def compare(truth: Regions, *results: Regions, ids: str = "auto") -> Comparison:
         true_ids, maps = _as_instances(true, true_ids), [_as_instances(first, each) for each in maps]
     unknown = unknown_pixels(true, kind == "object")
     counts = [confusion(true_ids, each, unknown) for each in maps]
+    if kind == "instances" or (kind == "classes" and not (truth.mask and results[0].mask)):
+        maps = [match_ids(pairs).renumbered(each) for pairs, each in zip(counts, maps, strict=True)]
+        if kind == "classes" and not all(map(is_labelled_by_id, (truth, *results))):
+            counts = [confusion(true_ids, each, unknown) for each in maps]
     if truth.mask is None and results[0].mask is None:
         tallies = [tally_objects(truth, each, unknown) for each in results]
     else:
         tallies = list(map(tally_instances if kind == "instances" else tally_classes, counts))
-    if kind == "instances" or (kind == "classes" and not (truth.mask and results[0].mask)):
-        maps = [match_ids(pairs).renumbered(each) for pairs, each in zip(counts, maps, strict=True)]
     return Comparison(true_ids, maps, unknown, kind, tallies)
 
 
-def number_alike(true: set[float], found: set[float]) -> bool:
+def number_alike(true: set[float], found: set[float], numbered: bool = False) -> bool:
     """Whether two sides' ids, less background and void, are of one numbering, and not merely "foreground"."""
-    if {255} in (true, found) or true == {128, 255} or ({1} in (true, found) and true and found and not true & found):
+    lone_one = {1} in (true, found) and true and found and not true & found
+    if {255} in (true, found) or true == {128, 255} or (lone_one and not numbered):
         return False
-    small = max(true | found, default=0) < _CLASS_NUMBERS
+    small = max(true | found, default=0) < CLASS_NUMBERS
     return small or not (true and found) or (max(len(true), len(found)) > 1 and bool(true & found))
 
 
-def _kind_of_maps(truth: Mask, given: Mask, true_ids: np.ndarray, found_ids: np.ndarray) -> str:
+def _kind_of_maps(truth: Mask, given: Mask, numbered: bool) -> str:
     if truth.soft or given.soft:
         return "object"
+    true_ids, found_ids = truth.labels, given.labels
     true, found = (set(distinct(ids).tolist()) - {0} for ids in (true_ids, found_ids))
     deep = truth.values.dtype in (np.uint16, np.uint32) and truth.coding.colors is None
     if (
@@ -116,8 +99,8 @@ def _kind_of_maps(truth: Mask, given: Mask, true_ids: np.ndarray, found_ids: np.
         and are_instances(true_ids)
     ):
         return "object" if found and given.kind == "binary" else "instances"
-    in_palettes = truth.coding.palette is not None and given.coding.palette is not None
-    return "classes" if (in_palettes and truth.kind == given.kind == "ids") or number_alike(true, found) else "object"
+    in_palettes = all(each.coding.palette is not None and each.kind == "ids" for each in (truth, given))
+    return "classes" if in_palettes or number_alike(true, found, numbered) else "object"
 
 
 def _as_instances(mask: Mask, ids: np.ndarray) -> np.ndarray:
@@ -146,41 +129,6 @@ def score_segments(true_ids: np.ndarray, unknown: np.ndarray | None, results: Ma
 def score_track(truth: np.ndarray, result: np.ndarray) -> Row:
     """J and F of one object in one frame."""
     return {"j": round(iou(truth, result), 6), "f": round(boundary_f(truth, result), 6)}
-
-
-def true_patches(truth: Regions | None, given: Regions, chosen: Sequence[int]) -> list[Patch | None]:
-    """The truth of each chosen object: the one of its id and place in its own format, else that which overlaps best.
-
-    In a binary mask the objects are the pieces, of which one annotation may take several.
-    """
-    objects = [given.objects[at] for at in chosen]
-    if truth is None:
-        return [None] * len(objects)
-    if truth.mask is None or truth.mask.kind == "ids":
-        every = replace(truth, mask=truth.mask and true_mask(truth)).as_objects()
-        truths = [each for each in every if each.is_region(boxes=True)]
-        return [_closest(each, truths, truth.format == given.format and each.tag.id.isdecimal()) for each in objects]
-    if len(objects) == 1:
-        return [patches.cropped(truth.mask.ids != 0)]
-    pieces = Regions.of_ids(cv2.connectedComponents((truth.mask.ids != 0).view(np.uint8))[1]).as_objects()
-    return [
-        patches.union([_closest(each, pieces), *(one.patch for one in pieces if 2 * _shared(one, each) > one.area)])
-        for each in objects
-    ]
-
-
-def _closest(rough: Object, truths: Sequence[Object], by_id: bool = False) -> Patch:
-    near = [truth for truth in truths if _shared(truth, rough)]
-    same = [truth for truth in near if by_id and truth.tag.id == rough.tag.id]
-    shapes = (truth.patch for truth in same or near)
-    return max(shapes, key=lambda patch: patches.iou(patch, rough.patch), default=patches.NOTHING)
-
-
-def _shared(first: Object, second: Object) -> int:
-    patch = first.patch
-    return int(
-        np.count_nonzero(patch.values & patches.seen_through(second.patch, patch.top, patch.left, patch.values.shape))
-    )
 
 
 def score_object(before: Patch, after: Patch, truth: Patch | None, size: Size) -> Row:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regioncli.errors import InputError, UsageError
-from regioncli.mask_kinds.blends import blended_solids
+from regioncli.mask_kinds.blends import blended_solids, blended_steps
 from regioncli.mask_kinds.neighbors import Neighbors, distinct, shrunk
 from regioncli.mask_kinds.trimaps import band_kind, is_band
 from regioncli.settings.batch import MASK_KINDS
@@ -13,6 +13,7 @@ from regioncli.settings.batch import MASK_KINDS
 _CHUNK = 1 << 20
 _FAINTEST_SHADES = 32  # a map that stays below this is taken for class numbers
 _FEWEST_BLOCKS = 12
+_SMALLEST_BLOCK = 4
 _MOST = 0.7
 _MANY = 32  # more values than class maps usually have
 _MOST_LAYERS = 12  # thin classes that are numbered in their order look just like a ramp
@@ -108,12 +109,14 @@ def _guess_kind(values: np.ndarray, levels: np.ndarray) -> str:
         raise ambiguous(f"it has solid areas of {', '.join(map(str, solids[:8]))} with blended edges between them")
     if top < _FAINTEST_SHADES:
         return "ids"
+    if (steps := blended_steps(values, levels)) is not None:
+        raise ambiguous(f"it has solid areas of {', '.join(map(str, steps))} with blended edges between them")
     heights = (levels - low) / (top - low)
     if np.all(np.abs(heights - 0.5) > 0.3) and _is_speckled(values, levels, heights):
         return "probabilities"
     middling = levels[np.abs(heights - 0.5) < 0.4]
     if not middling.size:
-        return "ids"
+        return _ids_unless_in_blocks(values, levels)
     around = Neighbors(values, middling[0], middling[-1])
     counted = numbered and top < 230
     if _is_shaded(around, len(levels)) or (len(levels) > _MANY and not counted and around.is_gentle):
@@ -123,6 +126,20 @@ def _guess_kind(values: np.ndarray, levels: np.ndarray) -> str:
         return "probabilities"
     if solids is not None or (not counted and has_blended_edges(values)):
         raise ambiguous(f"it has solid grey areas as well as shaded edges ({len(levels)} values)")
+    return _ids_unless_in_blocks(values, levels)
+
+
+def _ids_unless_in_blocks(values: np.ndarray, levels: np.ndarray) -> str:
+    """A network's output of a few cells, enlarged, has too few to show a ramp, and nearly a value for each."""
+    steps = np.diff(levels)
+    if len(levels) < 4 or levels[-1] < 128 or len(np.unique(steps)) < 3 or len(levels) > levels[-1] / 2:
+        return "ids"
+    rows, columns = shrunk(values)
+    side = np.gcd.reduce(np.r_[rows, columns])
+    if side >= _SMALLEST_BLOCK and min(len(rows), len(columns)) > 2:
+        cells = np.unique(values[::side, ::side], return_counts=True)[1]
+        if np.median(cells) <= 2:
+            raise ambiguous(f"it is made of blocks of {side} pixels, most with a grey of their own")
     return "ids"
 
 

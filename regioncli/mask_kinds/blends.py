@@ -7,6 +7,7 @@ from regioncli.mask_kinds.neighbors import distinct, shrunk
 
 _FEWEST_PIXELS = 12
 _MOST_SOLIDS = 32
+_MOST_STEPS, _SMALLEST_STEP = 9, 16
 _MOST_PIXELS = 1 << 20
 
 
@@ -30,6 +31,21 @@ def blended_solids(values: np.ndarray, pixels: np.ndarray | None = None) -> np.n
         return None
     shades = np.atleast_3d((values if pixels is None else pixels)[rows][:, columns])
     return levels[is_solid] if _on_ramps(shades, is_thin).mean() > 0.75 else None
+
+
+def blended_steps(values: np.ndarray, levels: np.ndarray) -> np.ndarray | None:
+    """Evenly spaced solid greys, if the other `levels` are their blends. Shrinking leaves such classes little room."""
+    if not 5 <= len(levels) <= 256 or values.size > _MOST_PIXELS:
+        return None
+    corner = values[:-1, :-1]
+    flat = (corner == values[1:, :-1]) & (corner == values[:-1, 1:]) & (corner == values[1:, 1:])
+    solids = np.flatnonzero(np.bincount(corner[flat].astype(np.intp)) >= 2)
+    if not 3 <= len(solids) <= len(levels) - 2:
+        return None
+    steps = (solids[-1] / count for count in range(2, _MOST_STEPS) if solids[-1] >= _SMALLEST_STEP * count)
+    if not any(np.abs(solids - np.rint(solids / step) * step).max() < 1 for step in steps):
+        return None
+    return solids if _on_ramps(values[..., None], ~np.isin(values, solids)).mean() > 0.75 else None
 
 
 def _on_ramps(shades: np.ndarray, chosen: np.ndarray) -> np.ndarray:

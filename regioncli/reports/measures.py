@@ -1,10 +1,11 @@
 """What reports measure of a region, in the file's own values and units."""
 
+import cv2
 import numpy as np
 
 from regioncli.bands import as_bands, no_data
 from regioncli.files.planes import Calibration
-from regioncli.geometry import bounds_of_ids
+from regioncli.geometry import bounds, bounds_of_ids
 from regioncli.reports.tables import Row
 
 
@@ -14,6 +15,21 @@ def physical_size(pixels: int | None, scale: Calibration, is_volume: bool = Fals
         return {}
     size = pixels * scale.pixel[0] * scale.pixel[1] * (scale.depth if is_volume and scale.depth else 1)
     return {"physical_size": _rounded(size), "physical_unit": f"{scale.unit}^{3 if is_volume else 2}"}
+
+
+def placement(region: np.ndarray) -> Row:
+    """The area, centroid and box of a boolean mask that is not empty."""
+    rows, columns = window = bounds(region)
+    moments = cv2.moments(region[window].view(np.uint8), binaryImage=True)
+    return {
+        "area": int(moments["m00"]),
+        "centroid_x": round(columns.start + moments["m10"] / moments["m00"], 2),
+        "centroid_y": round(rows.start + moments["m01"] / moments["m00"], 2),
+        "box_x": columns.start,
+        "box_y": rows.start,
+        "box_width": columns.stop - columns.start,
+        "box_height": rows.stop - rows.start,
+    }
 
 
 def mean_intensities(image: np.ndarray, ids: np.ndarray, scale: Calibration) -> dict[int, Row]:

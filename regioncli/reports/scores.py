@@ -49,6 +49,7 @@ def score_lines(totals: Mapping[str, Any]) -> Iterator[str]:
     scores = {name: [figures.get(name + ending) for ending in endings] for name in (*_PRINTED, "miou", *_INSTANCES)}
     if len(endings) > 1:
         yield _line("", ["before", "after"])
+    scores["erroneous_pixels"] = [None if mean is None else round(mean) for mean in scores["erroneous_pixels"]]
     yield from (_line(name, values) for name, values in scores.items() if any(value is not None for value in values))
     tables = [figures.get(f"iou_by_class{ending}", {}) for ending in endings]
     for name in sorted({name for table in tables for name in table}, key=_class_order):

@@ -97,7 +97,7 @@ class Propagation:
 
 
 class ClipTracker:
-    """What a clip's propagations share: the size, bands and range of values of `sample`, a frame, and the objects met so far.
+    """What a clip's trackers share: the size, bands and range of values of `sample`, a frame, and the objects so far.
 
     Trackers see frames as `levels` gives them, and objects numbered from 1; `publish` gives back the users' ids.
     """

@@ -23,7 +23,6 @@ ROUGH = np.column_stack([43.5 + 19 * np.cos(TURNS), 29.5 + 19 * np.sin(TURNS)]).
 POLYGON = ROUGH.ravel().tolist()
 POINTS = ";".join(f"{x},{y}" for x, y in ROUGH)
 YOLO_LINE = "1 " + " ".join(f"{number:.6f}" for number in (ROUGH / SIZE[::-1]).ravel())
-KDE = ("--method", "kde")
 EXACT = ("--tolerance", 0.5)
 
 
@@ -91,7 +90,7 @@ def refine(folder):
 @pytest.mark.parametrize("to", [*FORMATS, "png"])
 @pytest.mark.parametrize("format", FORMATS)
 def test_any_format_is_refined_into_any_other_in_silence(refine, format, to):
-    result = refine(format, None, *KDE, *EXACT * (to != "png"), to=to)
+    result = refine(format, None, *EXACT * (to != "png"), to=to)
     assert iou(oracles.pixels(to, result.data, SIZE), disc_region()) > 0.99
     assert result.output == ""
 
@@ -109,8 +108,8 @@ def test_the_default_method_improves_a_polygon(refine, folder):
 def test_masks_become_annotations_which_can_be_the_truth(refine, folder, format):
     save(folder / "masks/disc.png", rough_disc())
     truth = f"true-{OUTPUTS[format]}"
-    assert invoke("refine", "images", "masks", "-o", truth, "--format", format, *KDE).exit_code == 0
-    refine("coco", None, *KDE, "--truth", truth)
+    assert invoke("refine", "images", "masks", "-o", truth, "--format", format).exit_code == 0
+    refine("coco", None, "--truth", truth)
     (row,) = rows(folder / "out.report.csv")
     assert float(row["iou_before"]) < 0.85 and float(row["iou_after"]) > 0.98
 
@@ -135,7 +134,7 @@ def test_coco_keeps_all_but_the_geometry(refine):
         {"keypoints": [1, 2, 2]},
         {"bbox": [1, 1, 9, 9]},
     )
-    out = json.loads(refine("coco", given, *KDE, *EXACT).data)
+    out = json.loads(refine("coco", given, *EXACT).data)
     assert list(out) == list(given) and {**out, "annotations": 0} == {**given, "annotations": 0}
     assert out["annotations"][3:] == given["annotations"][3:]
     for before, after in zip(given["annotations"][:3], out["annotations"], strict=False):
@@ -152,7 +151,7 @@ def test_cvat_keeps_all_but_the_geometry(refine):
         '<attribute name="n">&lt;3</attribute></polygon>'
         '<tag label="day"/>'
     )
-    data = refine("cvat", given, *KDE).data.decode()
+    data = refine("cvat", given).data.decode()
     points = ElementTree.fromstring(data).find("image/polygon").get("points")
     canonical = (ElementTree.canonicalize(text, with_comments=True) for text in (data, given.replace(POINTS, points)))
     assert len(set(canonical)) == 1 and points != POINTS
@@ -169,7 +168,7 @@ def test_labelme_keeps_all_but_the_geometry(refine):
         {"points": [[28, 14], [57, 43]], "shape_type": "mask", "mask": stamp},
         other="kept",
     )
-    out = json.loads(refine("labelme", given, *KDE, *EXACT).data)
+    out = json.loads(refine("labelme", given, *EXACT).data)
     assert {**out, "shapes": 0} == {**given, "shapes": 0, "imagePath": "../images/disc.png", "imageData": None}
     assert out["shapes"][1::2] == given["shapes"][1::2]
     blanked = ([{**shape, "points": 0, "mask": 0} for shape in side["shapes"]] for side in (given, out))
@@ -182,10 +181,10 @@ def test_labelme_keeps_all_but_the_geometry(refine):
 def test_yolo_keeps_classes_scores_and_names(refine, folder):
     (folder / "labels").mkdir()
     (folder / "labels/classes.txt").write_text("square\ndisc\n")
-    words = refine("yolo", f"{YOLO_LINE} 0.87\n", *KDE).data.decode().split()
+    words = refine("yolo", f"{YOLO_LINE} 0.87\n").data.decode().split()
     assert (words[0], words[-1]) == ("1", "0.87")
     assert (folder / "yolo/classes.txt").read_text() == "square\ndisc\n"
-    out = json.loads(refine("yolo", None, *KDE, to="coco").data)
+    out = json.loads(refine("yolo", None, to="coco").data)
     assert {"id": out["annotations"][0]["category_id"], "name": "disc"} in out["categories"]
 
 
@@ -201,13 +200,13 @@ def test_a_conversion_carries_classes_and_boxes_and_says_what_it_cannot(refine, 
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_file_of_boxes_gives_outlines(refine, format):
-    assert iou(oracles.pixels(format, refine(format, BOXES[format], *KDE).data, SIZE), disc_region()) > 0.95
+    assert iou(oracles.pixels(format, refine(format, BOXES[format]).data, SIZE), disc_region()) > 0.95
 
 
 def test_boxes_among_polygons_are_refined_on_request(refine):
     given = coco({"segmentation": [POLYGON]}, {"bbox": [20, 9, 41, 41]})
-    assert "segmentation" not in json.loads(refine("coco", given, *KDE).data)["annotations"][1]
-    assert json.loads(refine("coco", given, *KDE, "--from-boxes").data)["annotations"][1]["segmentation"]
+    assert "segmentation" not in json.loads(refine("coco", given).data)["annotations"][1]
+    assert json.loads(refine("coco", given, "--from-boxes").data)["annotations"][1]["segmentation"]
 
 
 @pytest.mark.parametrize(
@@ -227,7 +226,7 @@ def test_boxes_among_polygons_are_refined_on_request(refine):
 )
 def test_a_bad_annotation_is_named_and_copied_while_the_others_are_refined(refine, shape):
     given = coco({"segmentation": shape}, {"segmentation": [POLYGON]})
-    result = refine("coco", given, *KDE, status=1)
+    result = refine("coco", given, status=1)
     bad, good = json.loads(result.data)["annotations"]
     assert "annotation 100 " in result.stderr and "unexpected" not in result.stderr
     assert bad == given["annotations"][0] and good["area"] == pytest.approx(disc_region().sum(), rel=0.01)
@@ -237,7 +236,7 @@ def test_a_bad_annotation_is_named_and_copied_while_the_others_are_refined(refin
     "line", ["1 10 20 50 20 50 60", "cat .1 .1 .5 .1 .5 .5", "1 .1 .1 .5 .1 .5", "1 0,1 0,2 0,3 0,4"]
 )
 def test_a_bad_yolo_line_is_named_and_copied(refine, line):
-    result = refine("yolo", f"{YOLO_LINE}\n\n{line}\n", *KDE, status=1)
+    result = refine("yolo", f"{YOLO_LINE}\n\n{line}\n", status=1)
     assert "disc.txt" in result.stderr and "line 3" in result.stderr and result.data.decode().splitlines()[1] == line
 
 
@@ -250,10 +249,10 @@ def test_an_annotation_that_refines_to_nothing_is_named_and_copied(refine, monke
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_file_saved_on_windows_reads_like_a_clean_one(refine, format):
-    clean = refine(format, None, *KDE).data
+    clean = refine(format, None).data
     content = PLAIN[format][1]
     text = json.dumps(content, indent=1) if isinstance(content, dict) else content
-    assert refine(format, ("\n" + text + "\n\n").replace("\n", "\r\n").encode("utf-8-sig"), *KDE).data == clean
+    assert refine(format, ("\n" + text + "\n\n").replace("\n", "\r\n").encode("utf-8-sig")).data == clean
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -274,7 +273,7 @@ def test_a_name_never_leads_outside_the_folders(refine, folder, name):
     save(folder / "secret.png", disc_image())
     given = coco({"segmentation": [POLYGON]}, {"segmentation": [POLYGON], "image_id": 8}, name="../../disc.png")
     given["images"].append({"id": 8, "file_name": name.format(folder=folder)})
-    assert "secret.png" in refine("coco", given, *KDE, "--overlay", "seen", to="png", status=1).stderr
+    assert "secret.png" in refine("coco", given, "--overlay", "seen", to="png", status=1).stderr
     made = {path.relative_to(folder).as_posix() for path in folder.rglob("*.png")}
     assert made == {"images/disc.png", "secret.png", "png/disc.png", "seen/disc.png"}
 
@@ -283,14 +282,14 @@ def test_a_name_never_leads_outside_the_folders(refine, folder, name):
 def test_annotations_of_a_turned_photograph_may_be_upright_or_in_stored_order(refine, folder, stored_order):
     (exif := Image.Exif())[274] = 6
     save(folder / "images/disc.png", disc_image() if stored_order else np.rot90(disc_image()), exif=exif)
-    assert iou(oracles.pixels("coco", refine("coco", None, *KDE).data, SIZE), disc_region()) > 0.98
+    assert iou(oracles.pixels("coco", refine("coco", None).data, SIZE), disc_region()) > 0.98
 
 
 def test_an_image_of_another_size_is_scaled_or_refused(refine, folder):
     save(folder / "images/disc.png", disc_image().repeat(2, axis=0).repeat(2, axis=1))
-    assert iou(oracles.pixels("coco", refine("coco", None, *KDE).data, SIZE), disc_region()) > 0.98
+    assert iou(oracles.pixels("coco", refine("coco", None).data, SIZE), disc_region()) > 0.98
     save(folder / "images/disc.png", disc_image()[:, :60])
-    result = refine("coco", None, *KDE, status=1)
+    result = refine("coco", None, status=1)
     assert "60 x 64" in result.stderr and "96 x 64" in result.stderr and json.loads(result.data) == PLAIN["coco"][1]
 
 
@@ -298,32 +297,32 @@ def test_labelme_needs_no_image_file_if_it_holds_the_image(refine, folder):
     image = folder / "images/disc.png"
     given = labelme({"points": ROUGH.tolist()}, imageData=base64.b64encode(image.read_bytes()).decode())
     image.unlink()
-    assert iou(oracles.pixels("labelme", refine("labelme", given, *KDE).data, SIZE), disc_region()) > 0.97
+    assert iou(oracles.pixels("labelme", refine("labelme", given).data, SIZE), disc_region()) > 0.97
 
 
 def test_a_second_run_redoes_only_the_images_that_changed(refine, folder, monkeypatch):
     given = coco(*({"segmentation": [POLYGON], "image_id": number} for number in (7, 8, 7)))
     given["images"].append({"id": 8, "file_name": "sub\\другой.png"})
     save(folder / "images/sub/другой.png", disc_image(1))
-    first, stamp = refine("coco", given, *KDE).data, (folder / "out.json").stat().st_ctime_ns
+    first, stamp = refine("coco", given).data, (folder / "out.json").stat().st_ctime_ns
     assert [entry["id"] for entry in json.loads(first)["annotations"]] == [100, 101, 102]
     decoded, read_image = [], images.read_image
     monkeypatch.setattr(images, "read_image", lambda path, *rest: decoded.append(path) or read_image(path, *rest))
-    refine("coco", given, *KDE)
+    refine("coco", given)
     assert (folder / "out.json").stat().st_ctime_ns == stamp
     given["annotations"][0]["note"] = "new"
-    assert refine("coco", given, *KDE).data.replace(b'"note": "new", ', b"") == first
+    assert refine("coco", given).data.replace(b'"note": "new", ', b"") == first
     assert decoded == [os.path.join("images", "disc.png")]  # noqa: PTH118
 
 
 def test_a_foreign_or_corrected_output_is_replaced_only_by_force(refine, folder):
     (folder / "out.json").write_text("foreign")
-    assert refine("coco", None, *KDE, status=1).data == b"foreign"
-    refine("coco", None, *KDE, "--force")
+    assert refine("coco", None, status=1).data == b"foreign"
+    refine("coco", None, "--force")
     (folder / "out.json").write_text("corrected")
-    assert refine("coco", None, *KDE).data == b"corrected"
+    assert refine("coco", None).data == b"corrected"
     assert refine("coco", None, *UNREFINED, status=1).data == b"corrected"
-    assert refine("coco", None, *KDE, "--force").data.startswith(b"{")
+    assert refine("coco", None, "--force").data.startswith(b"{")
 
 
 @pytest.mark.parametrize(

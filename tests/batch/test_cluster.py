@@ -7,8 +7,10 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.small_inputs import write_pairs
+from regioncli.errors import RegionError
 from regioncli.jobs import cluster
-from tests.batch.running import COMMAND, invoke, report, stamps, wait_until
+from regioncli.jobs.items import Item
+from tests.batch.running import COMMAND, Shout, invoke, report, stamps, wait_until
 
 distributed = pytest.importorskip("distributed")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -64,3 +66,15 @@ def test_no_workers_are_named_and_those_of_another_version_refused(tmp_path, mon
         monkeypatch.setattr(cluster, "__version__", "99")
         done = invoke(*arguments)
     assert (done.exit_code, "this is 99" in done.stderr, stamps(tmp_path / "out")) == (2, True, {})
+
+
+def test_a_run_ends_when_all_its_workers_have_gone(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "_WORKER_SECONDS", 0.5)
+    (text := tmp_path / "a.txt").write_text("a")
+    items = (Item(str(number), None, [str(text)], ["out"]) for number in range(50))
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local:
+        outcomes = cluster.run_on_cluster(Shout(), items, local.scheduler_address)
+        assert next(outcomes)[1].files == {"out": b"A"}
+        local.scale(0)
+        with pytest.raises(RegionError, match="has no workers"):
+            list(outcomes)

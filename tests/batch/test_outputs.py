@@ -105,7 +105,7 @@ def test_an_input_that_changes_during_the_run_is_done_again(monkeypatch):
 def test_no_more_jobs_than_cores(monkeypatch):
     asked = []
     monkeypatch.setattr(options, "usable_cores", lambda: 3)
-    monkeypatch.setattr("regioncli.jobs.samples.run_samples", lambda *arguments: asked.append(arguments[4].jobs))
+    monkeypatch.setattr("regioncli.jobs.images.run_samples", lambda *arguments: asked.append(arguments[4].jobs))
     refine("--jobs", 100000)
     assert asked == [3]
 

@@ -150,5 +150,7 @@ def test_large_images_get_fewer_workers(tmp_path, monkeypatch):
     (tmp_path / "large.npy").write_bytes(bytes(2 << 20))
     (tmp_path / "small.npy").write_bytes(bytes(1000))
     monkeypatch.setattr(cores, "_usable_memory", lambda: 350 << 20)
-    assert cores.affordable_jobs(64, [str(path) for path in tmp_path.iterdir()]) == 3
-    assert cores.affordable_jobs(64, [str(tmp_path / "small.npy")]) == 64
+    assert cores.affordable_jobs(64, [str(path) for path in tmp_path.iterdir()], "track-roi") == 3
+    assert cores.affordable_jobs(64, [str(tmp_path / "small.npy")], "refine") == 64
+    large = [str(path) for path in tmp_path.iterdir()]
+    assert [cores.affordable_jobs(64, large, each) for each in ("refine", "resegment-labels")] == [8, 1]

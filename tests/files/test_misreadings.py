@@ -3,6 +3,7 @@
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from regioncli.errors import InputError
 from regioncli.files.atomic import replacing
 from regioncli.files.images import Picture, read_image, turn_back
 from regioncli.files.masks import read_mask
+from regioncli.mask_kinds import interpret
 from regioncli.metrics import iou
 from regioncli.settings.batch import MaskOptions
 from tests.files.test_masks import DISC, THIRDS, TWO_CLASSES, WHITE, written_back
@@ -220,3 +222,21 @@ def test_reading_changes_nothing_in_the_process(tmp_path):
         assert state() == before
     """
     subprocess.run([sys.executable, "-c", script, save(tmp_path / "a.png", WHITE)], check=True)
+
+
+@pytest.mark.parametrize("side", [8, 16])
+def test_a_soft_mask_of_a_few_blocks_is_never_read_as_classes(side):
+    rows, columns = np.mgrid[:64, :96]
+    inside = (np.hypot(rows - 29, columns - 45) < 19).astype(np.float32)
+    cells = cv2.resize(inside, (96 // side, 64 // side), interpolation=cv2.INTER_AREA)
+    with suppress(InputError):
+        assert interpret(np.kron(np.rint(255 * cells), np.ones((side, side))).astype(np.uint8)).soft
+
+
+@pytest.mark.parametrize("step", [51, 85, 127])
+def test_evenly_spaced_classes_shrunk_by_area_are_refused(step):
+    rows, columns = np.mgrid[:64, :96]
+    classes = ((np.hypot(rows - 31, columns - 47) < 25) * (1 + (columns + rows // 3) // 9 % (255 // step))) * step
+    assert interpret(classes.astype(np.uint8)).kind == "ids"
+    with pytest.raises(InputError, match="--mask-kind"):
+        interpret(cv2.resize(classes.astype(np.uint8), (48, 32), interpolation=cv2.INTER_AREA))

@@ -66,12 +66,7 @@ def test_refine_writes_each_kind_of_picture(tmp_path, monkeypatch, annotated):
         json.dumps({"images": [{"id": 1, "file_name": "a/disc.png"}], "annotations": [entry]})
     )
     folders = ["--overlay", "overlay", "--cutout", "cutout", "--soft", "soft"]
-    assert (
-        invoke(
-            "refine", "images", "in.json" if annotated else "masks", "-o", "out", "--method", "kde", *folders
-        ).exit_code
-        == 0
-    )
+    assert invoke("refine", "images", "in.json" if annotated else "masks", "-o", "out", *folders).exit_code == 0
     drawn, cut, soft = (np.asarray(Image.open(f"{kind}/a/disc.png")) for kind in folders[1::2])
     assert np.array_equal(cut[..., 3] > 127, disc_region()) and np.array_equal(soft > 127, disc_region())
     assert tuple(drawn[29, 23]) == AFTER_RGB and (drawn == BEFORE_RGB).all(axis=2).any()

@@ -48,7 +48,7 @@ def worst_iou(numbers, folder="out"):
     return min(iou(load(f"{folder}/f{number}.png"), true_ids(number)) for number in numbers)
 
 
-def track(arguments, status=0, method="knn-kl-g"):
+def track(arguments, status=0, method="adaptive"):
     """Returns what was printed."""
     result = CliRunner().invoke(main, ["track-roi", "--method", method, *arguments.split()], catch_exceptions=False)
     assert result.exit_code == status, result.output

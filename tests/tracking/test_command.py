@@ -180,11 +180,11 @@ def test_the_contour_may_start_from_a_mask_file():
     save_frames([1, 2])
     save_mask("mask.png", 1)
     save("start.png", np.zeros((64, 96), np.uint8))
-    track("frames mask.png -o out --start start.png")
+    track("frames mask.png -o out --start start.png", method="knn-kl-g")
     assert column("status") == ["given", "lost"]
     assert not load("out/f2.png").any()
     save("start.png", np.full((64, 96), 255, np.uint8))
-    track("frames mask.png -o out --start start.png")
+    track("frames mask.png -o out --start start.png", method="knn-kl-g")
     assert worst_iou([2]) > 0.85
 
 

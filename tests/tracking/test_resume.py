@@ -124,8 +124,8 @@ def test_a_correction_redoes_only_the_gaps_beside_it(steps):
 def test_changed_frames_and_settings_missing_outputs_and_force_are_redone(steps):
     save_frames([1, 2, 3])
     rerun(steps)
-    assert rerun(steps, "--neighbors 4") == [1, 2]
-    assert rerun(steps, "--neighbors 4 --force") == [1, 2]
+    assert rerun(steps, "--fast") == [1, 2]
+    assert rerun(steps, "--fast --force") == [1, 2]
     rerun(steps)
     Path("out/f2.png").unlink()
     shutil.copy("frames/f2.png", "frames/f3.png")
@@ -142,7 +142,7 @@ def test_an_edited_output_is_never_lost(steps):
     save_frames([4])
     assert rerun(steps) == [3]
     assert column("status") == ["given", "edited", "ok", "ok"]
-    assert "f2.png: it was edited" in track("frames keys -o out --neighbors 4", status=1)
+    assert "f2.png: it was edited" in track("frames keys -o out --fast", status=1)
     shutil.copy("out/f2.png", "keys")
     rerun(steps)
     assert np.array_equal(load("out/f2.png"), corrected)
@@ -177,7 +177,7 @@ def test_cleaning_old_frames_away_moves_no_mask(steps, cleaned, mask):
     assert contents("out") | {"report.csv": 0} == contents("fresh") | {"report.csv": 0}
 
 
-@pytest.mark.parametrize("more", ["--force", "--neighbors 4", "--overlay seen.mp4 --soft soft"])
+@pytest.mark.parametrize("more", ["--force", "--fast", "--overlay seen.mp4 --soft soft"])
 def test_frames_are_redone_from_the_first_result_left_after_a_clean_up(steps, more):
     save_frames(range(1, 9))
     rerun(steps)

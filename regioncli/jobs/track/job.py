@@ -8,22 +8,20 @@ from pathlib import Path
 
 from regioncli.datasets.clips import Clip, by_folder, by_frame, keyframes_of, plan_clips, with_truth
 from regioncli.datasets.model import Dataset, Images
-from regioncli.datasets.pairing import Sources, list_images, reader_of, refuse_unused_options
-from regioncli.datasets.registry import choose_output, format_named
+from regioncli.datasets.pairing import Sources, list_images
 from regioncli.datasets.stacks import Stacks, by_plane, refuse_unused_axes
 from regioncli.errors import UsageError
-from regioncli.files.names import IMAGE_SUFFIXES, find_images, is_stack_name, natural_key, stem_key
+from regioncli.files.names import IMAGE_SUFFIXES, find_images, is_stack_name, natural_key, state_beside, stem_key
 from regioncli.files.signatures import foreign_content
 from regioncli.jobs.console import say, say_scores
 from regioncli.jobs.items import Item, Outcome, failed
-from regioncli.jobs.overwrites import refuse_shared_folders
+from regioncli.jobs.plans import Job
 from regioncli.jobs.recipes import Request
 from regioncli.jobs.runner import Destination, open_batch
 from regioncli.jobs.track.history import History, recall, with_history
-from regioncli.jobs.track.progress import Plan, open_progress
+from regioncli.jobs.track.progress import TrackPlan, open_progress
 from regioncli.reports import columns
-from regioncli.reports.drawing import picture_paths
-from regioncli.reports.tables import davis_totals, totals
+from regioncli.reports.tables import davis_totals
 from regioncli.settings.batch import BatchOptions
 
 
@@ -33,27 +31,17 @@ def track_files(
     """Track every clip. Returns the number of failures."""
     movie = overlay if (overlay := request.pictures.overlay) and overlay.suffix.lower() == ".mp4" else None
     request = replace(request, pictures=replace(request.pictures, overlay=None)) if movie else request
-    written = [out, *request.pictures.folders.values()]
-    refuse_shared_folders(sources.paths, written)
-    source, truth = sources.open(written)
+    job = Job(sources, out, request, video=not sources.paths[0].is_dir())
+    source, truth, writer, output = job.source, job.truth, job.plan.writer, job.plan.output
     assert source
-    request.check(source)
-    refuse_unused_options(request.masks, sources.mask_suffix, source, truth)
-    writer, output = choose_output(out, request.annotations, source, video=not sources.paths[0].is_dir())
-    if output.file and not writer.holds_objects and is_stack_name(out):
-        assert sources.images
-        writer = Stacks(Images(sources.images, ()), source.path, request.masks)
-    if (output.file and not writer.one_file) or out.suffix.lower() == ".mp4":
+    as_stack = output.file and not writer.holds_objects and is_stack_name(out)
+    if (output.file and not (writer.one_file or as_stack)) or out.suffix.lower() == ".mp4":
         raise UsageError(f"{out} names a file, but there is a {writer.name} file for each frame; give a folder to -o")
-    own, destination = format_named(source.format), Destination.of(output, writer.shared_paths(source, output), True)
-    categories = own.classes(source, request.masks) if writer.holds_objects else source.categories
-    reader = reader_of(source, request.masks, categories)
-    truth_reader = reader_of(truth, request.masks.for_truth) if truth else None
-    folder = Path(f"{destination.state}-frames") if output.file == out else out
-    recipe = f"{request.recipe(writer)} {reader.context}"
-    plan = Plan(request, recipe, reader, truth_reader, writer, output, folder, movie, options.force)
-    frames, histories = _list_frames(sources, source, written, plan)
-    plan = replace(plan, writer=(writer := replace(writer, frames=frames))) if isinstance(writer, Stacks) else plan
+    folder = Path(f"{state_beside(out)}-frames") if output.file == out else out
+    plan = TrackPlan(**vars(job.plan), folder=folder, movie=movie, force=options.force)
+    frames, histories = _list_frames(sources, source, job.written, plan)
+    plan = replace(plan, writer=(writer := Stacks(frames, source.path, request.masks))) if as_stack else plan
+    destination = Destination.of(output, writer.shared_paths(source, output), reported=True)
     refuse_unused_axes(request.masks, frames, source)
     source = by_plane(source, frames, request.masks, drawn_only=True)
     truth = truth and by_plane(truth, frames, request.masks.for_truth, drawn_only=False)
@@ -71,13 +59,9 @@ def track_files(
                 say(_plan_line(clip, plan))
             return 0
         batch.run(partial(track_clip, plan))
-        if destination.shared and batch.has_parts():
-            make = partial(writer.assemble, source=source, categories=categories, output=output)
-            batch.assemble(
-                make, f"{recipe} {source.digest}", [path for clip in clips for path in clip.inputs()], writer.one_file
-            )
+        job.assemble(batch, plan, [path for clip in clips for path in clip.inputs()])
         batch.find_orphans()
-        wanted = {"sequence": clips[0].name, "time": not frames.names, "label": own.holds_objects}
+        wanted = {"sequence": clips[0].name, "time": not frames.names, "label": job.own.holds_objects}
         wanted |= {"j": bool(truth), "f": bool(truth)}
         report = batch.report(
             [*(column for column in columns.TRACK if wanted.get(column, True)), *columns.measured(batch.rows())],
@@ -86,11 +70,11 @@ def track_files(
             inputs=sources.shown(out),
         )
         if truth and (not frames.names or sys.stdout.isatty()):
-            say_scores(totals(report))
+            say_scores(report)
     return batch.failures
 
 
-def track_clip(plan: Plan, item: Item) -> Outcome:
+def track_clip(plan: TrackPlan, item: Item) -> Outcome:
     """The task of a clip. It commits each frame to the clip's own store as it goes."""
     with open_progress(item.subject, plan) as progress:
         if not progress.is_finished():
@@ -101,7 +85,7 @@ def track_clip(plan: Plan, item: Item) -> Outcome:
 
 
 def _list_frames(
-    sources: Sources, source: Dataset, skip: Sequence[Path], plan: Plan
+    sources: Sources, source: Dataset, skip: Sequence[Path], plan: TrackPlan
 ) -> tuple[Images, dict[str, History]]:
     """The images under FRAMES, with those that were tracked and are gone; none for a video file."""
     root = sources.images
@@ -120,7 +104,7 @@ def _list_frames(
     return Images(root, sorted([*names, *gone], key=natural_key), suffix=sources.image_suffix), histories
 
 
-def _claims(clips: Sequence[Clip], plan: Plan) -> Iterator[Item]:
+def _claims(clips: Sequence[Clip], plan: TrackPlan) -> Iterator[Item]:
     """What the clips read and may write. A video's length is not known yet, but only existing files can be lost."""
     yield Item("the video", outputs=[str(plan.movie)] if plan.movie else [])
     for clip in clips:
@@ -129,9 +113,7 @@ def _claims(clips: Sequence[Clip], plan: Plan) -> Iterator[Item]:
         if not clip.files:
             folders = filter(Path.is_dir, (plan.folder, *plan.request.pictures.folders.values()))
             indices = {*clip.locate([stem_key(name) for folder in folders for name in find_images(folder)]).values()}
-        for sample in map(clip.sample, indices):
-            pictures = picture_paths(plan.request.pictures, sample.stem).values()
-            yield Item(sample.key, outputs=[*plan.writer.paths(sample, plan.output), *pictures])
+        yield from (Item(sample.key, outputs=plan.outputs(sample)) for sample in map(clip.sample, indices))
 
 
 def _item(clip: Clip) -> Item:
@@ -139,7 +121,7 @@ def _item(clip: Clip) -> Item:
     return Item(clip.name, clip, [clip.source], verdict=None if clip.keys else verdict)
 
 
-def _plan_line(clip: Clip, plan: Plan) -> str:
+def _plan_line(clip: Clip, plan: TrackPlan) -> str:
     with open_progress(clip, plan, dry_run=True) as progress:
         state = "skipped" if not clip.keys else "up to date" if progress.is_finished() else "to do"
     frames = f"{clip.source} ({len(clip.files) - len(clip.gone)} frames)" if clip.files else clip.source

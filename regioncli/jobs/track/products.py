@@ -4,22 +4,21 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from regioncli.datasets.clips import Clip
 from regioncli.datasets.identities import Identities, Keyed
 from regioncli.datasets.model import RegionsRef
 from regioncli.datasets.regions import Regions, paint
+from regioncli.datasets.truth import true_mask
 from regioncli.errors import InputError
 from regioncli.files.images import Picture
-from regioncli.geometry import bounds
 from regioncli.jobs import scoring
 from regioncli.jobs.items import Outcome, failed
 from regioncli.jobs.store import Record
-from regioncli.jobs.track.progress import Plan
+from regioncli.jobs.track.progress import TrackPlan
 from regioncli.reports.drawing import Drawing, draw_pictures, draw_previews
-from regioncli.reports.measures import mean_intensities, physical_size
+from regioncli.reports.measures import mean_intensities, physical_size, placement
 from regioncli.reports.tables import Row
 from regioncli.results import ObjectState, TrackedFrame
 from regioncli.settings.batch import MaskOptions
@@ -28,7 +27,7 @@ from regioncli.settings.batch import MaskOptions
 class Products:
     """Only `keyframe` changes it, so several frames may be made at once."""
 
-    def __init__(self, clip: Clip, plan: Plan) -> None:
+    def __init__(self, clip: Clip, plan: TrackPlan) -> None:
         self._clip, self._plan, self._identities = clip, plan, Identities()
 
     def keyframe(self, reference: RegionsRef, picture: Picture, follow: Callable[[], np.ndarray | None]) -> Keyed:
@@ -49,6 +48,7 @@ class Products:
     def make(self, index: int, picture: Picture, result: TrackedFrame, given: Keyed | None = None) -> Outcome:
         """A row for each object, and the frame's files."""
         plan, sample, image = self._plan, self._clip.sample(index), picture.pixels
+        result = self._identities.without(plan.reader.format.ended_tracks(sample, plan.reader.context), result)
         rows = {state.id: _describe(state, result.mask, given) for state in result.objects}
         for number, means in mean_intensities(image, result.mask, picture.calibration).items():
             rows[number] |= physical_size(rows[number]["area"], picture.calibration) | means
@@ -56,9 +56,7 @@ class Products:
         if plan.truth_reader and index in self._clip.truth and not given:
             try:
                 regions = plan.truth_reader.read(reference := self._clip.truth[index], picture)
-                truth = self._identities.truth(
-                    regions, scoring.true_mask(regions), reference.path, result.mask, [*rows]
-                )
+                truth = self._identities.truth(regions, true_mask(regions), reference.path, result.mask, [*rows])
                 for number, row in rows.items():
                     row |= scoring.score_track(truth == number, result.mask == number)
             except InputError as error:
@@ -107,18 +105,6 @@ class Products:
 def _describe(state: ObjectState, mask: np.ndarray, given: Keyed | None) -> Row:
     row: Row = {"object": state.id, "status": "given" if given else "lost" if state.lost else "ok", "area": 0}
     if not state.lost:
-        region = mask == state.id
-        rows, columns = window = bounds(region)
-        moments = cv2.moments(region[window].view(np.uint8), binaryImage=True)
-        row |= {
-            "area": int(moments["m00"]),
-            "centroid_x": round(columns.start + moments["m10"] / moments["m00"], 2),
-            "centroid_y": round(rows.start + moments["m01"] / moments["m00"], 2),
-            "box_x": columns.start,
-            "box_y": rows.start,
-            "box_width": columns.stop - columns.start,
-            "box_height": rows.stop - rows.start,
-            "divergence": round(state.divergence or 0.0, 4),
-        }
+        row |= placement(mask == state.id) | {"divergence": round(state.divergence or 0.0, 4)}
     read_as = {"mask_read_as": given.regions.description} if given else {}
     return row | {"confidence": round(state.confidence, 4)} | read_as

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from regioncli.datasets.clips import ELSEWHERE, Clip
-from regioncli.datasets.formats import Format, Reader
-from regioncli.datasets.model import Output, RegionsRef
+from regioncli.datasets.formats import Reader
+from regioncli.datasets.model import RegionsRef
 from regioncli.jobs.items import failed
-from regioncli.jobs.recipes import Request
-from regioncli.jobs.samples import made_of
+from regioncli.jobs.plans import Plan
 from regioncli.jobs.store import Signature, Store, hashed, open_store
 from regioncli.jobs.track.history import HISTORY, STORE_NAME, History, mask_digest, source_of
 from regioncli.reports.drawing import pictures_recipe
@@ -21,18 +20,13 @@ _GONE = "its frame is gone; its output stays"
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrackPlan(Plan):
     """`folder` holds each clip's state and, unless the format has one file for all, its frames' files.
 
     `movie` is the overlay as an mp4 file.
     """
 
-    request: Request
-    recipe: str
     reader: Reader
-    truth_reader: Reader | None
-    writer: Format
-    output: Output
     folder: Path
     movie: Path | None
     force: bool
@@ -41,7 +35,7 @@ class Plan:
 class Progress:
     """A frame that is gone goes by the digest that it had, so deleting it changes no signature."""
 
-    def __init__(self, clip: Clip, plan: Plan, store: Store) -> None:
+    def __init__(self, clip: Clip, plan: TrackPlan, store: Store) -> None:
         self.clip, self.plan, self.store, self.folder = clip, plan, store, plan.folder / clip.name
         self.digests = [
             clip.gone[clip.files[index]] if clip.is_gone(index) else store.ledger.digest(clip.path(index))
@@ -60,8 +54,7 @@ class Progress:
         return self.digests[index if self.clip.files else 0]
 
     def digest_of(self, reference: RegionsRef | None) -> str:
-        files, page = made_of(reference)
-        return hashed(page, *map(self.store.ledger.digest, files))
+        return hashed(reference.page, *map(self.store.ledger.digest, reference.own_files)) if reference else ""
 
     def sign(self, index: int, basis: str) -> Signature:
         """`basis` covers the settings, keyframes and frames that the frame's result follows from."""
@@ -109,6 +102,6 @@ class Progress:
 
 
 @contextmanager
-def open_progress(clip: Clip, plan: Plan, dry_run: bool = False) -> Iterator[Progress]:
+def open_progress(clip: Clip, plan: TrackPlan, dry_run: bool = False) -> Iterator[Progress]:
     with open_store(plan.folder / clip.name / STORE_NAME, force=plan.force, dry_run=dry_run) as store:
         yield Progress(clip, plan, store)

@@ -39,10 +39,8 @@ class ClipRun:
 
     def __init__(self, progress: Progress) -> None:
         self._progress, self._clip, self._plan, self._store = progress, progress.clip, progress.plan, progress.store
-        self._frames, self._products = (
-            Frames(self._clip, self._plan.request.masks.axes),
-            Products(self._clip, self._plan),
-        )
+        self._frames = Frames(self._clip, self._plan.request.masks.axes)
+        self._products = Products(self._clip, self._plan)
         self._faults = [*self._clip.faults, *filter(None, [getattr(self._frames.video, "fault", None)])]
         self._unusable: dict[int, Row] = {}
         self._pictures: dict[int, Picture] = {}  # of the frames on their way through the tracker
@@ -78,8 +76,7 @@ class ClipRun:
 
     def _keyframes(self) -> Iterator[tuple[int, Keyframe | None, Picture, Keyed, str]]:
         """Each usable keyframe with a digest of what its trackers are shown. One whose frame is gone names objects."""
-        introductions, objects, begun = [self._plan.recipe], set[int](), False
-        key = None
+        introductions, objects, key = [self._plan.recipe], set[int](), None
         for index, reference in self._clip.keys.items():
             if index >= len(self._frames):
                 self._faults.append(f"{reference.path}: it is for frame {index}, past the end of {self._clip.source}")
@@ -89,11 +86,8 @@ class ClipRun:
                 self._faults.append(f"{found}; so its mask {reference.path} cannot be used")
                 continue
             picture = found if isinstance(found, Picture) else self._first_readable()
-            if not begun:
-                begun, self._clip_tracker = (
-                    True,
-                    self._new_clip_tracker(picture if index != ELSEWHERE else self._first_readable()),
-                )
+            if not hasattr(self, "_clip_tracker"):
+                self._clip_tracker = self._new_clip_tracker(picture if index != ELSEWHERE else self._first_readable())
             given = self._products.keyframe(reference, picture, partial(self._followed, key, index))
             problems = given.regions.problems(reference.path)
             self._faults += problems
@@ -125,12 +119,10 @@ class ClipRun:
         raise InputError(f"{self._clip.source}: none of its frames can be read")
 
     def _new_clip_tracker(self, sample: Picture) -> ClipTracker:
-        request = self._plan.request
-        if isinstance(start := getattr(request.settings, "start", None), Path):
-            return ClipTracker(
-                sample.pixels, replace(request.settings, start=read_mask(start, sample, request.masks).ids)
-            )
-        return ClipTracker(sample.pixels, request.settings)
+        settings = self._plan.request.settings
+        if isinstance(start := getattr(settings, "start", None), Path):
+            settings = replace(settings, start=read_mask(start, sample, self._plan.request.masks).ids)
+        return ClipTracker(sample.pixels, settings)
 
     def _track_gap(self, before: Keyframe | None, after: Keyframe | None, gap: range, basis: str) -> None:
         basis = hashed(basis, *map(self._progress.digest, gap))
@@ -157,10 +149,8 @@ class ClipRun:
             state, anchor = None, self._anchor(start, key, due)
         key = self._key_from_result(anchor, signatures[anchor]) if anchor is not None else key
         assert key
-        propagation, rest = (
-            Propagation(key, self._clip_tracker.settings),
-            range((state.index if state else key.index) + 1, rest.stop),
-        )
+        propagation = Propagation(key, self._clip_tracker.settings)
+        rest = range((state.index if state else key.index) + 1, rest.stop)
         if state and isinstance(previous, Picture):
             propagation.previous = self._clip_tracker.levels(previous.pixels)
             propagation.tracker.restore(dict(state.arrays))
@@ -262,9 +252,8 @@ class ClipRun:
                 row, signature = self._unusable.pop(index), signatures[index]
                 if self._is_sound:
                     self._store.discard(self._clip.frame_name(index))
-                self._commit(
-                    index, signature if row["status"] == "failed" else signature._replace(full=None), Outcome([row])
-                )
+                signature = signature if row["status"] == "failed" else signature._replace(full=None)
+                self._commit(index, signature, Outcome([row]))
 
         last, total = None, 0 if self._clip.name else len(signatures)
         for last, outcome, state in with_progress(map_ahead(make, steps, _ENCODING_THREADS), total, "frame"):

@@ -42,11 +42,7 @@ def load_state(folder: Path) -> State | None:
             if saved["format"] != FORMAT:
                 return None
             arrays = {name.removeprefix(_TRACKER): saved[name] for name in saved if name.startswith(_TRACKER)}
-            return State(
-                int(saved["index"]),
-                str(saved["signature"]),
-                arrays,
-                int(saved["anchor"]) if "anchor" in saved else None,
-            )
+            anchor = int(saved["anchor"]) if "anchor" in saved else None
+            return State(int(saved["index"]), str(saved["signature"]), arrays, anchor)
     except (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile):
         return None

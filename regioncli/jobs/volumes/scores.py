@@ -7,11 +7,15 @@ from statistics import fmean
 import numpy as np
 
 from regioncli.datasets.tallies import tally_classes, tally_instances
+from regioncli.datasets.truth import CLASS_NUMBERS, unknown_pixels
 from regioncli.files.mask_stacks import MaskStack
+from regioncli.files.masks import VOID
 from regioncli.jobs import scoring
 from regioncli.matching import Matching, match_ids
 from regioncli.metrics import confusion, iou_by_class, score
 from regioncli.reports.tables import Row
+
+_MANY_IDS = 20  # in a deep TIFF these are cells; in NIfTI they are as often the classes of an atlas
 
 
 class VolumeScores:
@@ -22,12 +26,16 @@ class VolumeScores:
     """
 
     def __init__(self, truth: MaskStack, results: MaskStack, segments: bool = False, ids: str = "auto") -> None:
+        others = {*truth.levels.tolist()} - {0, VOID}
+        if truth.void is None and truth.kind == "ids" and VOID in truth.levels and others:
+            truth.void = VOID if max(others) < CLASS_NUMBERS else None
         self._truth, self._void, self._segments = truth, results.void, segments
         true, found = ({*each.levels.tolist()} - {0, each.void} for each in (truth, results))
         self._matching = None
-        if ids == "instances" or (ids == "auto" and not segments and min(len(true), len(found)) > 1):
+        if ids == "instances" or (ids != "classes" and not segments and min(len(true), len(found)) > 1):
             matching = _match(truth, results)
-            self._matching = matching if ids == "instances" or matching.ids_are_unrelated else None
+            are_many = len(true) >= _MANY_IDS and truth.stack.dtype.itemsize > 1 and not truth.stack.is_nifti
+            self._matching = matching if ids == "instances" or are_many or matching.ids_are_unrelated else None
         numbered = {truth.kind, results.kind} <= {"ids", "binary"} and scoring.number_alike(true, found)
         self._as_ids = segments or numbered or ids == "classes" or self._matching is not None
         self._counts: dict[str, Counter[tuple[int, int]]] = defaultdict(Counter)
@@ -36,7 +44,7 @@ class VolumeScores:
     def add(self, index: int, results: Mapping[str, np.ndarray]) -> None:
         """Count one plane of each result. Its key ends the names of its columns."""
         truth = self._truth.mask(index)
-        true, unknown = scoring.without_void(truth), scoring.unknown_pixels(truth)
+        true, unknown = truth.labels, unknown_pixels(truth)
         true = true if self._as_ids else true != 0
         for ending, ids in results.items():
             ids = ids * (ids != self._void) if self._as_ids else (ids != 0) & (ids != self._void)
@@ -73,5 +81,5 @@ def _match(truth: MaskStack, results: MaskStack) -> Matching:
     """Instances are matched once for the whole volume, which takes a pass of its own."""
     counts: Counter[tuple[int, int]] = Counter()
     for true, found in ((truth.mask(index), results.mask(index)) for index in range(len(truth))):
-        counts.update(confusion(scoring.without_void(true), scoring.without_void(found), scoring.unknown_pixels(true)))
+        counts.update(confusion(true.labels, found.labels, unknown_pixels(true)))
     return match_ids(counts)
