@@ -49,7 +49,8 @@ class Video:
             stream = container.streams.video[0]
             rate = stream.guessed_rate or stream.average_rate or USUAL_RATE
             self.rate = Fraction(rate.numerator, rate.denominator)
-            self.aspect = Fraction(stream.sample_aspect_ratio or 1)
+            aspect = stream.sample_aspect_ratio or 1
+            self.aspect = Fraction(aspect.numerator, aspect.denominator)
             sent: list[int] = []
             self._stamps: list[int | None] = []
             stamps: list[int] = []
@@ -144,7 +145,7 @@ class Video:
                 stamp = packet.dts if packet.pts is None or container.format.name == "avi" else packet.pts
                 if stamp is not None:
                     reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
-                if packet.stream.index == stream.index:
+                if packet.stream_index == stream.index:
                     packets += 1
                     if sent is not None and not packet.is_discard and packet.size > _REPEAT_BYTES:
                         sent.append(_UNKNOWN if packet.pts is None else packet.pts)
@@ -228,11 +229,11 @@ def mp4_writer(
     times: Iterator[float | Fraction] = iter(like.seconds) if like else (index / rate for index in count())
     with av.open(str(path.absolute()), "w", format="mp4", options={"movflags": "+faststart"}) as container:
         stream = container.add_stream("libx264", rate, {"preset": "superfast", "crf": "21"})
-        stream.height, stream.width = (side + side % 2 for side in shape)
-        stream.pix_fmt = "yuv420p"
-        stream.time_base = stream.codec_context.time_base = tick
-        stream.codec_context.colorspace = _SMPTE_170M
-        stream.codec_context.sample_aspect_ratio = like.aspect if like else Fraction(1)
+        codec = stream.codec_context
+        codec.height, codec.width = (side + side % 2 for side in shape)
+        codec.pix_fmt, codec.colorspace = "yuv420p", _SMPTE_170M
+        stream.time_base = codec.time_base = tick
+        codec.sample_aspect_ratio = like.aspect if like else Fraction(1)
 
         def write(frame: av.VideoFrame | None) -> None:
             for packet in stream.encode(frame):

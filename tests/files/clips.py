@@ -12,8 +12,8 @@ def write_clip(path, frames, rate=10, codec=None, turn=0, stamps=None, mirror=Fa
     options = {"movflags": "+faststart"} if path.suffix in (".mp4", ".mov") else {}
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, rate, {"g": "7", "b": "2M"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if aspect:
             stream.codec_context.sample_aspect_ratio = aspect
         if turn or mirror:

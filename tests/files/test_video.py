@@ -94,7 +94,8 @@ def test_a_preview_is_h264_that_streams_at_the_rate_given(tmp_path):
             append(image[:47, :63])
     with av.open(str(path)) as container:
         stream = container.streams.video[0]
-        assert (stream.name, stream.pix_fmt, stream.average_rate) == ("h264", "yuv420p", Fraction(30000, 1001))
+        assert (stream.codec_context.name, stream.codec_context.pix_fmt) == ("h264", "yuv420p")
+        assert stream.average_rate == Fraction(30000, 1001)
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
     assert [number_of(image) for image in Video(path).read(range(5))] == [0, 1, 2, 3, 4]
 

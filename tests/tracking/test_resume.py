@@ -142,7 +142,9 @@ def test_an_edited_output_is_never_lost(steps):
     save_frames([4])
     assert rerun(steps) == [3]
     assert column("status") == ["given", "edited", "ok", "ok"]
-    assert "f2.png: it was edited" in track("frames keys -o out --fast", status=1)
+    save("keys/f1.png", true_ids(1))  # other inputs, and results of 0 and 1
+    assert "f2.png: it was edited" in track("frames keys -o out", status=1)
+    save_mask("keys/f1.png", 1)
     shutil.copy("out/f2.png", "keys")
     rerun(steps)
     assert np.array_equal(load("out/f2.png"), corrected)
