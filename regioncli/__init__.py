@@ -5,12 +5,14 @@ from typing import Any
 
 from regioncli import errors
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
+    "learn": "regioncli.api.learning",
     "refine": "regioncli.api.masks",
     "refine_objects": "regioncli.api.objects",
     "resegment_labels": "regioncli.api.labels",
+    "save_weights": "regioncli.api.learning",
     "track_roi": "regioncli.api.tracks",
 }
 __all__ = ["__version__", "errors", *_HOMES]

@@ -1,9 +1,12 @@
 """Windows into an image, at the scale on which a method works."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+
+from regioncli.results import Patch
 
 Shape = tuple[int, int]
 Window = tuple[slice, slice]
@@ -38,6 +41,12 @@ def bounds(mask: np.ndarray) -> Window:
     return slice(top, top + height), slice(left, left + width)
 
 
+def trimmed(patch: Patch) -> Patch:
+    """A patch of uint8 probabilities, cut to the bounds of those above a half."""
+    rows, columns = bounds(patch.values > 127)
+    return Patch(patch.top + rows.start, patch.left + columns.start, patch.values[rows, columns])
+
+
 def bounds_of_ids(ids: np.ndarray) -> dict[int, Window]:
     """The bounds of each id but 0, in order of id, from the ends of its runs."""
     ends = np.ones(ids.shape, bool)
@@ -67,6 +76,29 @@ def within(inner: Window, outer: Window) -> Window:
     """`inner` counted from the corner of `outer`."""
     rows, columns = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
     return rows, columns
+
+
+def overlap(first: Window, second: Window) -> Window | None:
+    rows, columns = (slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
+    return (rows, columns) if rows.start < rows.stop and columns.start < columns.stop else None
+
+
+def union(windows: Iterable[Window]) -> Window:
+    rows, columns = (
+        slice(min(side.start for side in sides), max(side.stop for side in sides))
+        for sides in zip(*windows, strict=True)
+    )
+    return rows, columns
+
+
+def painted(patches: Iterable[Patch], window: Window) -> np.ndarray:
+    """What a window shows of uint8 patches: the highest value where they overlap, and 0 where there is none."""
+    canvas = np.zeros(shape_of(window), np.uint8)
+    for patch in patches:
+        if shared := overlap(patch.window, window):
+            part = canvas[within(shared, window)]
+            np.maximum(part, patch.values[within(shared, patch.window)], out=part)
+    return canvas
 
 
 def outline_length(mask: np.ndarray) -> int:

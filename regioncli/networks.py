@@ -1,54 +1,86 @@
-"""Run the small fitted networks that ship in `weights/`. OpenCV runs them, so they cost no further dependency."""
+"""Inference: run the trained int8 networks of `weights/`, or a user's own, on ONNX Runtime."""
 
+import os
 import threading
-from pathlib import Path
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 import cv2
 import numpy as np
 
 CHANNEL_LIMIT = 4.0
-"""The networks were fitted on channels within plus and minus this."""
+"""The networks were trained on inputs within plus and minus this."""
+Inputs = Mapping[str, np.ndarray]
+"""A network's inputs by name, each float32 (channels, height, width)."""
+
+_NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
+_loading = threading.Lock()
 
 
-class _Loaded(threading.local):
-    """An OpenCV network keeps its buffers, so each thread has its own."""
+class Weights:
+    """The networks by name: the ONNX models in `replaced`, and the shipped ones for the rest. Threads may share it."""
 
-    def __init__(self) -> None:
-        self.networks: dict[Path, Any] = {}
+    def __init__(self, replaced: Mapping[str, bytes] | None = None) -> None:
+        self.replaced = dict(replaced or {})
+        self._sessions: dict[str, Any] = {}
+
+    def model(self, name: str) -> bytes:
+        return self.replaced.get(name) or files("regioncli").joinpath("weights", f"{name}.onnx").read_bytes()
+
+    def session(self, name: str) -> Any:
+        if name not in self._sessions:
+            with _loading:
+                if name not in self._sessions:
+                    self._sessions[name] = _start_session(self.model(name))
+        return self._sessions[name]
+
+    def run(self, name: str, inputs: Inputs) -> list[np.ndarray]:
+        """The network's outputs, each (channels, height, width)."""
+        batch = {key: planes[None] for key, planes in inputs.items()}
+        return [output[0] for output in self.session(name).run(None, batch)]
+
+    def log_odds(self, name: str, inputs: Inputs) -> np.ndarray:
+        """From a U-Net, the float32 log-odds that each pixel is the object's."""
+        # The U-Nets work at half size, with a plane for each pixel of a 2 x 2 block.
+        blocks = self.run(name, inputs)[0]
+        log_odds = np.empty((2 * blocks.shape[1], 2 * blocks.shape[2]), np.float32)
+        for index, plane in enumerate(blocks):
+            log_odds[index // 2 :: 2, index % 2 :: 2] = plane
+        return log_odds
 
 
-# Freeing one large block teaches glibc to reuse memory for arrays of a view's size, and not to map each afresh,
-# which takes a sixth of the time.
-np.empty(30 << 20, np.uint8)
-
-_folder = Path(__file__).with_name("weights")
-_loaded = _Loaded()
+SHIPPED = Weights()
 
 
-def use_weights(folder: Path) -> None:
-    """Take the networks from another folder from now on: for fitting and cross-validation."""
-    global _folder, _loaded
-    _folder, _loaded = folder, _Loaded()
+@cache
+def runtime() -> Any:
+    """ONNX Runtime with its telemetry off. It reads the variable once, so the host's environment is put back."""
+    added = _NO_TELEMETRY not in os.environ
+    os.environ.setdefault(_NO_TELEMETRY, "1")
+    try:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+    finally:
+        if added:
+            del os.environ[_NO_TELEMETRY]
+    return onnxruntime
 
 
-def run(name: str, channels: np.ndarray) -> np.ndarray:
-    """Map float32 (channels, height, width) to the network's output planes."""
-    path = _folder / f"{name}.onnx"
-    if path not in _loaded.networks:
-        _loaded.networks[path] = cv2.dnn.readNetFromONNX(np.fromfile(path, np.uint8))
-    network = _loaded.networks[path]
-    network.setInput(channels[None])
-    return network.forward()[0]
+def _start_session(model: bytes) -> Any:
+    onnxruntime = runtime()
+    options = onnxruntime.SessionOptions()
+    # Views are too small to split; the callers run several at once. With no thread of its own, a session survives fork.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # it would keep a plan for each of the countless sizes of view
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
-def fuse(name: str, channels: np.ndarray, more_log_odds: np.ndarray | float = 0.0) -> np.ndarray:
-    """Fuse channels of evidence into the float32 probability that each pixel is the object's."""
-    # The networks work at half size, with a plane for each pixel of a 2 x 2 block.
-    log_odds = np.empty(channels.shape[1:], np.float32)
-    for index, plane in enumerate(run(name, channels)):
-        log_odds[index // 2 :: 2, index % 2 :: 2] = plane
-    return 0.5 + 0.5 * np.tanh(0.5 * (log_odds + more_log_odds))
+def sigmoid(log_odds: np.ndarray) -> np.ndarray:
+    return 1 / (1 + cv2.exp(-log_odds))
 
 
 def stack(shape: tuple[int, ...], *parts: np.ndarray | float) -> np.ndarray:
@@ -58,4 +90,4 @@ def stack(shape: tuple[int, ...], *parts: np.ndarray | float) -> np.ndarray:
     for part, count in zip(parts, counts, strict=True):
         channels[start : start + count] = part
         start += count
-    return np.clip(channels, -CHANNEL_LIMIT, CHANNEL_LIMIT, out=channels)
+    return channels

@@ -19,6 +19,10 @@ class Patch:
         height, width = self.values.shape[:2]
         return slice(self.top, self.top + height), slice(self.left, self.left + width)
 
+    @classmethod
+    def at(cls, window: tuple[slice, slice], values: np.ndarray) -> "Patch":
+        return cls(window[0].start, window[1].start, values)
+
 
 @dataclass(frozen=True)
 class MaskResult:

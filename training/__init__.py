@@ -1,1 +1,1 @@
-"""Makes the fitted numbers again, calling the product's own feature code."""
+"""Trains the shipped weights, calling the product's own feature code."""

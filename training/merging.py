@@ -3,7 +3,7 @@
     python -m training.merging DATA [--out FOLDER] [--folds FOLDER]
 
 DATA holds labels/bsds and stills/duts. The score learns from the merges that its own earlier versions meet. With
---folds it also writes one score for each third of the BSDS images, fitted without them, for benchmarks/labels.py.
+--folds it also writes one score for each third of the BSDS images, trained without them, for benchmarks/labels.py.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from regioncli.labels.pieces import find_pieces
 
 FOLDS = 3
 EVERY_NTH_OF_DUTS = 7
-MEMBERS, HIDDEN = 4, 24  # small networks, fitted side by side and averaged
+MEMBERS, HIDDEN = 4, 24  # small networks, trained side by side and averaged
 STEPS = 3000
 BATCH = 1024
 BORDERS_A_ROUND = {True: 1000, False: 400}  # by whether the truth is complete

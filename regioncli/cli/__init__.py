@@ -6,6 +6,7 @@ import click
 
 from regioncli import __version__
 from regioncli.cli.evaluate import evaluate
+from regioncli.cli.learn import learn
 from regioncli.cli.refine import refine
 from regioncli.cli.resegment_labels import resegment_labels
 from regioncli.cli.track_roi import track_roi
@@ -37,7 +38,7 @@ class _Commands(click.Group):
 @click.group(
     "regioncli",
     cls=_Commands,
-    commands=[refine, resegment_labels, track_roi, evaluate],
+    commands=[refine, resegment_labels, track_roi, evaluate, learn],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="regioncli")

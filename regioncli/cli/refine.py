@@ -23,6 +23,9 @@ KDE_OPTIONS = {
     "color_kernel": (click.Choice(KERNELS), "Weight of a vote by colour."),
     "sweep": (click.Choice(SWEEPS), "Update a pass at once, or in the paper's slower raster order."),
 }
+_LEARNT_OPTIONS = {
+    "weights": (click.Path(exists=True, dir_okay=False, resolve_path=True), "File that `regioncli learn` wrote."),
+}
 _RIVAL_OPTIONS = {
     "components": (int, "Gaussians in each class's mixture."),
 }
@@ -39,7 +42,7 @@ _RIVAL_OPTIONS = {
 @options.method_options(
     METHODS,
     "adaptive needs no setting; kde is the paper's rule; gmm and snakes are its rivals.",
-    {**options.ADAPTIVE_OPTIONS, **KDE_OPTIONS, **_RIVAL_OPTIONS},
+    {**options.ADAPTIVE_OPTIONS, **_LEARNT_OPTIONS, **KDE_OPTIONS, **_RIVAL_OPTIONS},
 )
 @annotation_options
 @decision_options

@@ -7,18 +7,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
 from regioncli.errors import UsageError
-from regioncli.geometry import resize
+from regioncli.geometry import Shape, resize
 
 if TYPE_CHECKING:
     from regioncli.density.vit import VisionTransformer
 
-NAME = "facebook/dinov2-small"
+NAME, REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 FEWEST_TOKENS, MOST_TOKENS = 400, 900
-_PIXELS_A_TOKEN = 40
 _FILES = ("config.json", "model.safetensors")
 
 
@@ -36,8 +34,12 @@ def check_available(model: str | None) -> Path:
     utils.logging.set_verbosity_error()
     try:
         # A cached model is used as it is, so that a run never waits for the network.
-        cached = [try_to_load_from_cache(NAME, name) for name in _FILES]
-        paths = cached if all(isinstance(path, str) for path in cached) else [hf_hub_download(NAME, n) for n in _FILES]
+        cached = [try_to_load_from_cache(NAME, name, revision=REVISION) for name in _FILES]
+        paths = (
+            cached
+            if all(isinstance(path, str) for path in cached)
+            else [hf_hub_download(NAME, name, revision=REVISION) for name in _FILES]
+        )
     except Exception as error:  # the hub passes on whatever its HTTP client raises
         raise UsageError(
             f"{NAME} is not cached and cannot be downloaded ({type(error).__name__}); "
@@ -63,16 +65,19 @@ def load(model: str | None) -> "VisionTransformer":
         raise UsageError(
             f"{folder} does not hold a whole copy of {NAME} ({type(error).__name__}); fetch it again"
         ) from error
-    raise UsageError(f"{folder} holds another model than {NAME}, which the fusion was fitted on")
+    raise UsageError(f"{folder} holds another model than {NAME}, which the networks were trained with")
 
 
-def embed(rgb: np.ndarray, tokens: int, model: str | None) -> np.ndarray:
-    """Describe 8-bit RGB by about `tokens` unit vectors, fewer if it is small: (rows, columns, 384) float32."""
+def embed(rgb: np.ndarray, grid: Shape, model: str | None) -> np.ndarray:
+    """Describe 8-bit RGB by a grid of unit vectors, the tokens: (rows, columns, 384) float32."""
     network = load(model)
     import torch
 
-    pixels = rgb.shape[0] * rgb.shape[1]
-    zoom = math.sqrt(min(tokens, max(pixels / _PIXELS_A_TOKEN, FEWEST_TOKENS)) / pixels)
-    height, width = (network.patch * max(3, round(side * zoom)) for side in rgb.shape[:2])
-    torch.set_num_threads(cv2.getNumThreads())
-    return network(torch.from_numpy(resize(rgb, (height, width)).copy()[None]))[0].cpu().numpy()
+    scaled = resize(rgb, (network.patch * grid[0], network.patch * grid[1]))
+    return network(torch.from_numpy(scaled.copy()[None]))[0].cpu().numpy()
+
+
+def grid_of(shape: tuple[int, ...], tokens: float) -> Shape:
+    """About so many tokens, in the proportions of an image."""
+    zoom = math.sqrt(tokens / (shape[0] * shape[1]))
+    return max(3, round(shape[0] * zoom)), max(3, round(shape[1] * zoom))

@@ -37,6 +37,10 @@ class Request:
             from regioncli.density import backbone
 
             backbone.check_available(self.settings.model)
+        if weights := getattr(self.settings, "weights", None):
+            from regioncli.weights_file import load_weights
+
+            load_weights(weights)
 
     def recipe(self, writer: Format) -> str:
         """The settings that are not at their defaults, so that it reads the same to a later version that has more."""

@@ -8,11 +8,13 @@ import numpy as np
 
 from regioncli.bands import as_bands, fill_no_data, no_data
 from regioncli.errors import InputError
-from regioncli.geometry import shape_of, widen, within
+from regioncli.geometry import painted, shape_of, widen, within
 from regioncli.mask_kinds import interpret
-from regioncli.refining.adaptive import expected_iou, refine_object, refine_probability
+from regioncli.refining.adaptive import Refiner
 from regioncli.refining.classes import refine_classes
-from regioncli.refining.edges import to_bytes
+from regioncli.refining.confidence import expected_iou
+from regioncli.refining.edges import in_bytes, to_bytes
+from regioncli.refining.objects import refine_together
 from regioncli.refining.paper import refine_by_kde
 from regioncli.refining.rivals import refine_by_gmm, refine_by_snakes
 from regioncli.refining.scales import margin_around
@@ -53,11 +55,11 @@ def refine(
     if not isinstance(settings, AdaptiveSettings):
         result = _refine_classically(image, values >= 0.5 if reading.soft else values, settings, frozen)
     elif reading.soft:
-        result = _refine_one(image, to_bytes(values), settings, np.True_)
+        result = _refine_one(Refiner(image, settings), to_bytes(values), np.True_)
     elif reading.kind == "binary" and frozen is None:
-        result = _refine_one(image, (values != 0).view(np.uint8) * np.uint8(255), settings, values.max())
+        result = _refine_one(Refiner(image, settings), in_bytes(values != 0), values.max())
     else:
-        result = refine_classes(image, values, settings, frozen)
+        result = refine_classes(image, values, frozen, settings)
     refined = reading.keep_definite(result.mask) if reading.soft else result.mask.astype(mask.dtype, copy=False)
     if gaps is not None:
         refined[gaps] = (values >= 0.5 if reading.soft else mask)[gaps]
@@ -72,21 +74,19 @@ def refine_patches(
     method: str = "adaptive",
     **options: Any,
 ) -> list[RefinedObject]:
-    """Refine each boolean patch by itself, so that objects may overlap. `boxes` marks those that are only a box."""
-    settings, image = choose(METHODS, method, options), fill_no_data(image)
+    """Refine all the boolean patches of an image, which may overlap. `boxes` marks those that are only a box."""
+    settings, image = choose(METHODS, method, options), as_bands(image)
     if not isinstance(settings, AdaptiveSettings):
+        image = fill_no_data(image)
         return [_refine_object_classically(image, patch, settings) for patch in objects]
-    return [
-        refine_object(image, Patch(patch.top, patch.left, patch.values * np.uint8(255)), settings, is_box)
-        for patch, is_box in zip(objects, boxes or [False] * len(objects), strict=True)
-    ]
+    return refine_together(Refiner(image, settings), objects, boxes or [False] * len(objects))
 
 
-def _refine_one(image: np.ndarray, rough: np.ndarray, settings: AdaptiveSettings, value: np.generic) -> Refinement:
-    probability = refine_probability(image, rough, settings)
-    return Refinement(
-        (probability > 127) * value, expected_iou(probability), probability, expected_iou(probability, rough > 127)
-    )
+def _refine_one(refiner: Refiner, rough: np.ndarray, value: np.generic) -> Refinement:
+    whole = Patch(0, 0, rough)
+    result = refiner.refine(whole)
+    probability = painted([result.probability], whole.window)
+    return Refinement((probability > 127) * value, result.confidence, probability, result.given_confidence)
 
 
 def _refine_classically(image: np.ndarray, ids: np.ndarray, settings: object, frozen: np.ndarray | None) -> Refinement:

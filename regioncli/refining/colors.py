@@ -6,9 +6,12 @@ import cv2
 import numpy as np
 
 from regioncli.bands import to_levels, value_range
+from regioncli.channels import TRUNK_WIDTHS
+from regioncli.networks import Weights
 
 _LUMA_CHROMA = np.array([[0.299, 0.587, 0.114], [0.75, -0.63, -0.12], [-0.25, -0.5, 0.75]], np.float32)
 _SAMPLES = 20_000
+_PHOTOGRAPH_DEVIATION, _MOST_GAIN = 40, 5.0
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,11 @@ class Contrast:
         gain = 1 / (float(np.sqrt(np.square(sample - mean).sum(axis=0)).mean()) + 2)
         return cls(_LUMA_CHROMA * gain, mean * gain)
 
+    def after(self, gains: np.ndarray, offsets: np.ndarray) -> "Contrast":
+        """What gives the same planes for RGB that has been multiplied by `gains`, and had `offsets` added."""
+        matrix = (self.matrix / gains).astype(np.float32)
+        return Contrast(matrix, (self.offset + matrix @ offsets[:, None]).astype(np.float32))
+
     def __call__(self, rgb: np.ndarray) -> np.ndarray:
         planes = self.matrix @ rgb.astype(np.float32).reshape(-1, 3).T
         planes -= self.offset
@@ -82,3 +90,16 @@ def edge_strength(colors: np.ndarray) -> np.ndarray:
     np.subtract(colors[:, :, 2:], colors[:, :, :-2], out=across[:, :, 1:-1])
     np.subtract(colors[:, 2:], colors[:, :-2], out=down[:, 1:-1])
     return 2.5 * np.sqrt(np.sqrt((across * across + down * down).sum(axis=0))) - 1.5
+
+
+def trunk_input(rgb: np.ndarray) -> dict[str, np.ndarray]:
+    """8-bit RGB as the pretrained trunk takes it. A view of little contrast is stretched, as photographs have more."""
+    mean, deviation = (np.mean(each) for each in cv2.meanStdDev(rgb[::4, ::4]))
+    gain = min(max(_PHOTOGRAPH_DEVIATION / (deviation + 1), 1.0), _MOST_GAIN)
+    if gain > 1:
+        rgb = cv2.addWeighted(rgb, gain, rgb, 0, 116 + (mean - 116) / gain - gain * mean)
+    return {"rgb": np.subtract(rgb.transpose(2, 0, 1), 128, dtype=np.float32, order="C")}
+
+
+def trunk_features(rgb: np.ndarray, weights: Weights) -> dict[str, np.ndarray]:
+    return dict(zip(TRUNK_WIDTHS, weights.run("trunk", trunk_input(rgb)), strict=True))

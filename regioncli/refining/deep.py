@@ -1,35 +1,31 @@
-"""The first stage of the refiner with a pretrained embedding as one more source of evidence."""
+"""The deep features as the outline network takes them: one token for each 8 x 8 pixels of the working scale."""
 
 import numpy as np
 
-from regioncli import networks
 from regioncli.density import backbone
-from regioncli.density.ratios import NeighborRatio, sure_places
-from regioncli.geometry import resize, resize_planes
-from regioncli.refining.outline import Outline
+from regioncli.geometry import Shape, View, shape_of
 
-_NEIGHBORS = 8
-"""More than the tracker's, since the nearest few are a token itself and those beside it."""
+STRIDE = 8
+_FEWEST_TOKENS = 150
+_GAIN = 10
+"""Brings the unit vectors' numbers to the size of the other inputs."""
 
 
-class DeepOutline(Outline):
-    """`detail` is the same view as `rgb`, at the image's own resolution."""
+class Tokens:
+    """The tokens of 8-bit RGB that is about to be scaled to `shape`."""
 
-    network = "outline-deep"
+    def __init__(self, rgb: np.ndarray, shape: Shape, model: str | None, most: int = backbone.MOST_TOKENS) -> None:
+        count = min(max(shape[0] * shape[1] / STRIDE**2, _FEWEST_TOKENS), most)
+        self._shape, self._grid = rgb.shape[:2], backbone.embed(rgb, backbone.grid_of(shape, count), model)
 
-    def __init__(
-        self, rgb: np.ndarray, rough: np.ndarray, zoom: float, is_box: bool, detail: np.ndarray, model: str | None
-    ) -> None:
-        super().__init__(rgb, rough, zoom, is_box)
-        self.grid = backbone.embed(detail, backbone.MOST_TOKENS, model)
-        self.objectness = networks.run("objectness", np.ascontiguousarray(self.grid.transpose(2, 0, 1)))
-
-    def planes(self, estimate: np.ndarray | None) -> list[np.ndarray | float]:
-        """The usual planes; kNN log-ratios; likeness to each class's mean; and how much a token is like any object."""
-        share = resize(self.rough if estimate is None else estimate, (self.grid.shape[0], self.grid.shape[1]))
-        vectors = self.grid.reshape(share.size, -1)
-        inside, outside = (vectors[places] for places in sure_places(share))
-        near, far = NeighborRatio(inside, outside, _NEIGHBORS).log_radii(self.grid, floor=0.05)
-        like, unlike = (self.grid @ side.mean(axis=0) for side in (inside, outside))
-        deep = np.stack([4 * (far - near), 5 * (like - unlike), 5 * like - 2, 0.5 * self.objectness[0]])
-        return [*super().planes(estimate), resize_planes(deep, self.rough.shape)]
+    def __call__(self, view: View) -> np.ndarray:
+        """(384, rows, columns) for a view of the RGB."""
+        blends = []
+        for side, length, tokens, whole, count in zip(
+            view.window, shape_of(view.window), self._grid.shape, self._shape, view.shape, strict=False
+        ):
+            centres = side.start + (np.arange(count // STRIDE) + 0.5) * STRIDE * length / count
+            places = (centres * tokens / whole - 0.5).clip(0, tokens - 1)
+            blends.append((1 - np.abs(places[:, None] - np.arange(tokens))).clip(0).astype(np.float32))
+        rows = (_GAIN * blends[0] @ self._grid.reshape(len(self._grid), -1)).reshape(-1, *self._grid.shape[1:])
+        return np.ascontiguousarray((blends[1] @ rows).transpose(2, 0, 1))

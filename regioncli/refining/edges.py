@@ -6,14 +6,16 @@ import cv2
 import numpy as np
 
 from regioncli import networks
+from regioncli.channels import EDGE_CHANNELS
 from regioncli.geometry import Shape, cover, outline_length, resize, resize_planes, widen, within
 from regioncli.refining.colors import Contrast, edge_strength
 
 _LARGEST_STEP = 3.2
 _CELL = 8
 _SURE = 8
-_SIDE, _PURE = 7, 1.5
-"""The channel of `_side_of_edge`, and its value at the object's local colour."""
+_SIDE = EDGE_CHANNELS.index("side_of_edge")
+_PURE = 1.5
+"""The value of that channel at the object's local colour."""
 UNRELATED = 50.0
 """A disagreement so large that the rough mask is no evidence."""
 
@@ -21,6 +23,11 @@ UNRELATED = 50.0
 def to_bytes(probability: np.ndarray) -> np.ndarray:
     """Probabilities as 0 to 255, with 128 and above for more than a half."""
     return cv2.convertScaleAbs(probability, alpha=255)
+
+
+def in_bytes(mask: np.ndarray) -> np.ndarray:
+    """A boolean mask as the probabilities 0 and 255."""
+    return mask.view(np.uint8) * np.uint8(255)
 
 
 def finer_shapes(coarse: Shape, full: Shape) -> list[Shape]:
@@ -63,7 +70,9 @@ def undecided(prior: np.ndarray) -> np.ndarray:
     return (prior > _SURE) & (prior < 255 - _SURE)
 
 
-def sharpen(rgb: np.ndarray, probability: np.ndarray, rough: np.ndarray | None) -> np.ndarray:
+def sharpen(
+    rgb: np.ndarray, probability: np.ndarray, rough: np.ndarray | None, weights: networks.Weights
+) -> np.ndarray:
     """Bring uint8 probabilities of the working scale to the resolution of `rgb`.
 
     `rough`, at full resolution, is evidence too: where it was right, its detail comes back.
@@ -76,20 +85,23 @@ def sharpen(rgb: np.ndarray, probability: np.ndarray, rough: np.ndarray | None) 
         levels.append((resize(finer_rgb, shape), None if finer_rough is None else resize(finer_rough, shape)))
     contrast = Contrast.fit(levels[-1][0])
     for level_rgb, level_rough in reversed(levels):
-        probability = _decide_band(level_rgb, contrast, probability, level_rough)
+        probability = _decide_band(level_rgb, contrast, probability, level_rough, weights)
     return probability
 
 
-def _decide_band(rgb: np.ndarray, contrast: Contrast, coarse: np.ndarray, rough: np.ndarray | None) -> np.ndarray:
+def _decide_band(
+    rgb: np.ndarray, contrast: Contrast, coarse: np.ndarray, rough: np.ndarray | None, weights: networks.Weights
+) -> np.ndarray:
     prior = resize(coarse, (rgb.shape[0], rgb.shape[1]))
     step = math.sqrt(prior.size / coarse.size)
     apart = UNRELATED if rough is None else disagreement(prior, rough)
     decided = prior.copy()
     for core in cover(undecided(prior), _CELL, longest=384, gap=2 * _CELL + 8):
         tile = widen(core, _CELL, prior.shape)
-        parts = [_pad_to_cells(array[tile]) for array in (rgb, prior, prior if rough is None else rough)]
+        parts = [pad_to_multiple(array[tile], _CELL) for array in (rgb, prior, prior if rough is None else rough)]
         channels = edge_channels(contrast(parts[0]), parts[1], parts[2], step, apart)
-        decided[core] = to_bytes(networks.fuse("edge", channels, _clean_edge_odds(channels[_SIDE])))[within(core, tile)]
+        log_odds = weights.log_odds("edge", {"channels": channels}) + _clean_edge_odds(channels[_SIDE])
+        decided[core] = to_bytes(networks.sigmoid(log_odds[within(core, tile)]))
     return decided
 
 
@@ -98,10 +110,11 @@ def _clean_edge_odds(side: np.ndarray) -> np.ndarray:
 
     The network has learnt from people's outlines to allow for a pixel of error, which a clean edge does not need.
     """
+    side = side.clip(-networks.CHANNEL_LIMIT, networks.CHANNEL_LIMIT)
     mixed = cv2.blur(np.square(np.abs(side) - _PURE), (7, 7))
     return 2.5 * side * np.exp(mixed / -0.35)
 
 
-def _pad_to_cells(array: np.ndarray) -> np.ndarray:
-    below, right = -array.shape[0] % _CELL, -array.shape[1] % _CELL
+def pad_to_multiple(array: np.ndarray, multiple: int) -> np.ndarray:
+    below, right = -array.shape[0] % multiple, -array.shape[1] % multiple
     return cv2.copyMakeBorder(array, 0, below, 0, right, cv2.BORDER_REPLICATE) if below or right else array

@@ -1,26 +1,26 @@
 """The adaptive tracker: a follower for each object, on motion that they share, with edges at full resolution."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 
-import cv2
 import numpy as np
 
 from regioncli.bands import as_bands
 from regioncli.errors import InputError
+from regioncli.geometry import resize, shape_of
 from regioncli.mask_kinds import distinct
+from regioncli.networks import Weights
 from regioncli.refining.classes import settle_claims
 from regioncli.refining.colors import RgbReading
 from regioncli.refining.edges import sharpen, to_bytes
 from regioncli.results import ObjectState, Patch, TrackedFrame
 from regioncli.settings.track import FollowingSettings
-from regioncli.tracking.follower import Follower, Sighting, part_of, yield_to_rivals
+from regioncli.threads import map_in_threads
+from regioncli.tracking.doubt import track_confidence
+from regioncli.tracking.follower import Follower, Sighting, part_of
 from regioncli.tracking.motion import LONGEST_SIDE, Motion, measure_motion
-
-_CROWD = 5
-"""So many objects are followed as with `fast`, since the time grows with their number."""
+from regioncli.tracking.rivals import yield_to_rivals
+from regioncli.weights_file import load_weights
 
 
 class AdaptiveTracker:
@@ -31,9 +31,8 @@ class AdaptiveTracker:
             raise InputError(f"the frames have a side of {max(ids.shape)} pixels; crop it to {LONGEST_SIDE}")
         self.to_rgb = RgbReading.fit(as_bands(reference), ids != 0)
         self.reference, self.dtype = reference, ids.dtype
-        self.settings = replace(settings, fast=True) if np.count_nonzero(distinct(ids)) >= _CROWD else settings
+        self.settings, self.weights = settings, load_weights(settings.weights)
         self.followers: dict[int, Follower] = {}
-        self._pool = ThreadPoolExecutor(cv2.getNumThreads())  # kept, since each of its threads loads the networks
         self.correct(reference, ids)
 
     def correct(self, image: np.ndarray, ids: np.ndarray) -> None:
@@ -46,27 +45,34 @@ class AdaptiveTracker:
 
     def prepare(self, previous: np.ndarray | None, image: np.ndarray) -> Motion:
         previous = self.reference if previous is None else previous
-        return measure_motion(self.to_rgb(as_bands(previous)), self.to_rgb(as_bands(image)))
+        smooth = any(follower.camouflage for follower in self.followers.values())
+        return measure_motion(self.to_rgb(as_bands(previous)), self.to_rgb(as_bands(image)), smooth=smooth)
 
     def step(self, image: np.ndarray, motion: Motion) -> Callable[[], TrackedFrame]:
-        share_out = self._pool.map if min(len(self.followers), cv2.getNumThreads()) > 1 else map
-        sightings = zip(
-            self.followers, share_out(lambda each: each.sight(motion), self.followers.values()), strict=True
-        )
+        for follower in self.followers.values():
+            follower.relight(motion)
+        found = map_in_threads(lambda follower: follower.sight(motion), self.followers.values())
+        sightings = zip(self.followers, found, strict=True)
         seen = yield_to_rivals({number: sighting for number, sighting in sightings if sighting})
         for number, follower in self.followers.items():
             follower.accept(seen.get(number), motion)
-        return partial(self._result, sorted(self.followers), seen, motion.current.rgb)
+        seen = {number: sighting for number, sighting in seen.items() if sighting.size}
+        figures = {number: self.followers[number].figures for number in seen}
+        return partial(self._result, sorted(self.followers), seen, figures, motion.current.rgb)
 
-    def _result(self, numbers: list[int], seen: dict[int, Sighting], rgb: np.ndarray) -> TrackedFrame:
-        claims = {number: _at_full_resolution(sighting, rgb) for number, sighting in seen.items() if sighting.size}
+    def _result(
+        self, numbers: list[int], seen: dict[int, Sighting], figures: dict[int, np.ndarray], rgb: np.ndarray
+    ) -> TrackedFrame:
+        claims = {number: _at_full_resolution(sighting, rgb, self.weights) for number, sighting in seen.items()}
         mask, probability = settle_claims(claims.items(), np.zeros(rgb.shape[:2], self.dtype))
         for claim in claims.values():
             mask[claim.window] *= probability[claim.window] > 127
         objects = []
         for number in numbers:
             lost = number not in claims or number not in mask[claims[number].window]
-            objects.append(ObjectState(number, lost, 0.0 if lost else seen[number].confidence, None))
+            objects.append(
+                ObjectState(number, lost, 0.0 if lost else track_confidence(figures[number], self.weights), None)
+            )
         return TrackedFrame(mask, tuple(objects), probability)
 
     def state(self) -> dict[str, np.ndarray]:
@@ -81,6 +87,8 @@ class AdaptiveTracker:
             follower.restore(part_of(state, f"{number}."))
 
 
-def _at_full_resolution(sighting: Sighting, rgb: np.ndarray) -> Patch:
-    rows, columns = sighting.view.window
-    return Patch(rows.start, columns.start, sharpen(rgb[rows, columns], to_bytes(sighting.probability), None))
+def _at_full_resolution(sighting: Sighting, rgb: np.ndarray, weights: Weights) -> Patch:
+    window, probability = sighting.view.window, to_bytes(sighting.probability)
+    if sighting.view.zoom >= 1:  # the edge network knows less than the tracker's, and has no more pixels to see
+        return Patch.at(window, resize(probability, shape_of(window)))
+    return Patch.at(window, sharpen(rgb[window], probability, None, weights))

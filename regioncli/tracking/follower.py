@@ -4,21 +4,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from regioncli import networks
+from regioncli.channels import MOTION_CHANNELS, TRACKER_CHANNELS
 from regioncli.geometry import View, Window, bounds, resize, shape_of, widen
-from regioncli.refining.adaptive import expected_iou
-from regioncli.refining.colors import Contrast
+from regioncli.metrics import iou
+from regioncli.refining.colors import Contrast, trunk_features
+from regioncli.refining.confidence import expected_iou
 from regioncli.refining.edges import to_bytes
 from regioncli.refining.outline import ColorEvidence
 from regioncli.refining.scales import MULTIPLE
 from regioncli.settings.track import FollowingSettings
 from regioncli.tracking import guesses
+from regioncli.tracking.camouflage import camouflage, keep_shape, still_camouflaged
+from regioncli.tracking.doubt import Doubt, evidence_for
 from regioncli.tracking.guesses import Estimate, centre_of, window_around
 from regioncli.tracking.memory import Look, Memory, descriptors
+from regioncli.tracking.momentum import Momentum
 from regioncli.tracking.motion import Motion, to_frame
+from regioncli.tracking.search import likeliest_place
+from regioncli.weights_file import load_weights
 
 _USUAL_SCALE, _FAST_SCALE = (88, 1.5), (62, 1.1)
 """The square root of the object's area on the working scale, and how far the frame may be enlarged to reach it."""
@@ -28,17 +34,23 @@ _VIEW_PIXELS = 76_000
 _SEARCH_PIXELS = 110_000
 _MARGIN = 0.36
 _REMEMBER_EVERY = 3
-_FOUND_CONFIDENCE = 0.6
+_CERTAIN_ENOUGH = 0.6
+_SETTLED = 0.75
+"""A result that agrees less with what the flow carried is the start of a second pass."""
+_OWN_LOOKS = [TRACKER_CHANNELS.index(name) for name in ("ratio_whole", "texture_keyframe_ratio")]
 
 
 @dataclass(frozen=True)
 class Sighting(Estimate):
-    """An estimate with the descriptors' grids for its view, to be remembered."""
+    """An estimate with the descriptors' grids for its view, to be remembered, and the network's `channels`."""
 
-    grids: Sequence[np.ndarray] = ()
+    grids: Sequence[np.ndarray]
+    channels: np.ndarray
+    momentum: Momentum | None = None
 
     @cached_property
-    def confidence(self) -> float:
+    def certainty(self) -> float:
+        """The IoU that the probabilities imply."""
         return expected_iou(to_bytes(self.probability)) if self.size else 0.0
 
 
@@ -48,7 +60,8 @@ class Follower:
     def __init__(self, rgb: np.ndarray, mask: np.ndarray, settings: FollowingSettings) -> None:
         self.network, self.time = "tracker-deep" if settings.features == "deep" else "tracker", 0
         self.scales = _FAST_SCALE if settings.fast else _USUAL_SCALE, _TINY_SCALE
-        self.memories = [Memory(descriptor) for descriptor in descriptors(settings)]
+        self.weights = load_weights(settings.weights)
+        self.memories = [Memory(descriptor) for descriptor in descriptors(settings, self.weights)]
         margin = round(_MARGIN * np.sqrt(np.count_nonzero(mask))) + 8
         self.contrast = Contrast.fit(resize(rgb[widen(bounds(mask), margin, mask.shape)], (96, 96)))
         self.correct(rgb, mask)
@@ -68,17 +81,28 @@ class Follower:
             views = [(memory.descriptor.describe(look), inside) for look, inside in looks]
             memory.add_keyframe(views, self.time)
             memory.see(*views[0], close)
-        self.last = seen[0]
+        self.camouflage = camouflage(looks[0][0].rgb, seen[0].probability)
+        self.last, self.doubt, self.momentum = seen[0], Doubt(self.size), Momentum(seen[0])
+
+    def relight(self, motion: Motion) -> None:
+        """Before anything else in a new frame: see it as if the light were still that of the memories."""
+        if motion.light and not motion.cut:
+            self.contrast = self.contrast.after(motion.light.gains, motion.light.offsets)
 
     def sight(self, motion: Motion) -> Sighting | None:
         """Find the object in the new frame, without changing anything here."""
         if not (self.missed or motion.cut):
-            followed = self._weigh(motion, *self._follow(motion))
+            start, shift_xy = self._follow(motion)
+            followed = self._weigh(motion, start, shift_xy)
+            if followed.size and iou(followed.probability > 0.5, start.probability > 0.5) < _SETTLED:
+                followed = self._weigh(motion, followed, shift_xy)
+            momentum, probability = self.momentum.after(followed, followed.channels[_OWN_LOOKS].min(axis=0) > 0)
+            followed = replace(followed, probability=probability, momentum=momentum)
             if followed.size:
                 return followed
-        start = self._search(motion.current.rgb, anywhere=motion.cut)
-        found = self._weigh(motion, start, None) if start else None
-        return found if found and found.confidence > _FOUND_CONFIDENCE else None
+        searched = self._search(motion)
+        found = self._weigh(motion, searched, None) if searched else None
+        return found if found and found.certainty > _CERTAIN_ENOUGH else None
 
     def accept(self, sighting: Sighting | None, motion: Motion) -> None:
         """Move on to the new frame."""
@@ -86,14 +110,18 @@ class Follower:
         if sighting is None or not sighting.size:
             self.missed += 1
             return
+        evidence = evidence_for(sighting.probability, sighting.channels)
+        self.doubt = self.doubt.after(evidence)
+        self.figures = self.doubt.figures(evidence, sighting.size)
         was_xy = self.last.centre_xy
         own_step = sighting.centre_xy - was_xy - guesses.drift_of_scenery(motion, was_xy)
         self.velocity_xy = np.zeros(2) if self.missed or motion.cut else 0.6 * own_step + 0.3 * self.velocity_xy
         self.size = max(sighting.size, 0.97 * self.size)
         self.last, self.missed = Estimate(sighting.view, sighting.probability), 0
+        self.momentum = sighting.momentum or Momentum(self.last)
         for memory, grid in zip(self.memories, sighting.grids, strict=True):
             memory.see(grid, sighting.probability, sighting.view)
-            if self.time % _REMEMBER_EVERY == 1 and sighting.confidence > _FOUND_CONFIDENCE:
+            if self.time % _REMEMBER_EVERY == 1 and sighting.certainty > _CERTAIN_ENOUGH and not self.momentum.hidden:
                 memory.add(grid, sighting.probability, self.time)
 
     def _follow(self, motion: Motion) -> tuple[Estimate, np.ndarray]:
@@ -105,46 +133,43 @@ class Follower:
         view = self._view(window_around(corners, self._margin(), motion.current.rgb.shape), _VIEW_PIXELS)
         return guesses.carried(self.last, motion, view), shift
 
-    def _search(self, rgb: np.ndarray, anywhere: bool) -> Estimate | None:
-        """The place in the whole frame that looks most like the object, preferring where it was last seen."""
+    def _search(self, motion: Motion) -> Estimate | None:
+        rgb, memory = motion.current.rgb, self.memories[-1]
         whole = self._view((slice(0, rgb.shape[0]), slice(0, rgb.shape[1])), _SEARCH_PIXELS)
-        memory = self.memories[-1]
-        radii = memory.log_radii(
-            memory.descriptor.describe(Look(whole.sample(rgb), rgb, self.contrast, np.zeros(2), 1))
-        )
-        inside, outside = radii.min(axis=0)
-        grid = View(whole.window, inside.shape)
-        likely = 0.5 + 0.5 * np.tanh(3 * (outside - inside))
-        score = cv2.GaussianBlur(likely * np.exp(-inside), (0, 0), max(0.2 * self.size * grid.zoom, 0.5))
-        if not anywhere:
-            was = np.linalg.solve(to_frame(grid), (*self.last.centre_xy, 1))
-            rows, columns = np.ogrid[: score.shape[0], : score.shape[1]]
-            reach = self.size * grid.zoom * (1.5 + 0.25 * self.missed)
-            score *= 1 + np.exp(-0.5 * np.square(np.hypot(columns - was[0], rows - was[1]) / reach))
-        column, row = cv2.minMaxLoc(score)[3]
-        pieces = cv2.connectedComponents((score > 0.45 * score[row, column]).view(np.uint8))[1]
-        blob = Estimate(grid, likely * (pieces == pieces[row, column]))
-        if not blob.size:
+        grid = memory.descriptor.describe(Look(whole.sample(rgb), rgb, self.contrast, np.zeros(2), 1))
+        reach = np.inf if motion.cut else self.size * (1.5 + 0.25 * self.missed)
+        place = likeliest_place(memory.log_radii(grid), whole, self.size, self.last.centre_xy, reach)
+        if not place.size:
             return None
-        view = self._view(window_around(blob.corners_xy, 1.5 * self._margin(), rgb.shape), _VIEW_PIXELS)
-        return Estimate(view, blob.placed.along(to_frame(view), view.shape))
+        view = self._view(window_around(place.corners_xy, 1.5 * self._margin(), rgb.shape), _VIEW_PIXELS)
+        return Estimate(view, place.placed.along(to_frame(view), view.shape))
 
     def _weigh(self, motion: Motion, start: Estimate, shift_xy: np.ndarray | None) -> Sighting:
         """Fuse all the evidence in the view of `start`. With no shift, that came from a search."""
         view, look = start.view, self._look(motion.current.rgb, start)
-        planes = [*ColorEvidence(look.rgb, start.probability).planes(None), float(np.log(max(view.zoom, 0.3)))]
+        planes = ColorEvidence(look.rgb, start.probability).planes(None, view.zoom)
+        of_one_frame = planes.copy()
         if shift_xy is None:
-            planes += [*[0.0] * guesses.MOTION_PLANES, 2.0]
+            planes += [*[0.0] * len(MOTION_CHANNELS), 2.0]
         else:
             planes += [*guesses.motion_evidence(self.last, motion, start, shift_xy), 0.0]
         grids = [memory.descriptor.describe(look) for memory in self.memories]
         for memory, grid in zip(self.memories, grids, strict=True):
             planes += [memory.evidence(grid, view.shape), memory.evidence_by_place(grid, view, shift_xy, self.size)]
-        return Sighting(view, self.fuse(view, networks.stack(view.shape, *planes)), grids)
+        inputs = {"channels": networks.stack(view.shape, *planes), **trunk_features(look.rgb, self.weights)}
+        log_odds = self.fuse(view, inputs)
+        strength = self.camouflage and self.camouflage * still_camouflaged(inputs["channels"], start.probability)
+        if strength and shift_xy is not None and start.size:
+            still = self.refine_still(inputs | {"channels": networks.stack(view.shape, *of_one_frame, 0.0, 0.0)})
+            log_odds = keep_shape(log_odds, still, start, self.doubt.first_size, strength)
+        return Sighting(view, networks.sigmoid(log_odds), grids, inputs["channels"])
 
-    def fuse(self, view: View, channels: np.ndarray) -> np.ndarray:
-        """Fitting overrides this, to record what the network is shown in each view."""
-        return networks.fuse(self.network, channels)
+    def fuse(self, view: View, inputs: networks.Inputs) -> np.ndarray:
+        """The tracker's log-odds. Training overrides this and the next, to record what the network is shown."""
+        return self.weights.log_odds(self.network, inputs)
+
+    def refine_still(self, inputs: networks.Inputs) -> np.ndarray:
+        return self.weights.log_odds("outline", inputs)
 
     def _look(self, rgb: np.ndarray, estimate: Estimate) -> Look:
         view, centre_xy = estimate.view, centre_of(estimate.probability)
@@ -163,41 +188,33 @@ class Follower:
         state = {
             "counts": np.array([self.time, self.missed, rows.start, rows.stop, columns.start, columns.stop]),
             "course": np.array([self.size, *self.velocity_xy]),
+            "doubt": self.doubt.as_array(),
             "probability": self.last.probability,
             "contrast": np.hstack([self.contrast.matrix, self.contrast.offset]),
         }
+        rows, columns = self.momentum.clear.view.window
+        state["momentum"] = np.array([rows.start, rows.stop, columns.start, columns.stop, *self.momentum.numbers()])
+        state["clear"] = self.momentum.clear.probability
         for index, memory in enumerate(self.memories):
             state |= {f"memory{index}.{name}": values for name, values in memory.state().items()}
         return state
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
-        self.time, self.missed, top, bottom, left, right = state["counts"].tolist()
+        self.time, self.missed, *window = state["counts"].tolist()
         self.size, self.velocity_xy = float(state["course"][0]), state["course"][1:]
-        probability = state["probability"]
-        self.last = Estimate(View((slice(top, bottom), slice(left, right)), probability.shape), probability)
+        self.last = _estimate(window, state["probability"])
+        self.momentum = Momentum(self.last)
+        if "doubt" in state:  # release 0.1.0 kept neither
+            self.doubt, numbers = Doubt.from_array(state["doubt"]), state["momentum"]
+            self.momentum = Momentum.from_numbers(_estimate(numbers[:4], state["clear"]), numbers[4:])
         self.contrast = Contrast(state["contrast"][:, :3].copy(), state["contrast"][:, 3:].copy())
         for index, memory in enumerate(self.memories):
             memory.restore(part_of(state, f"memory{index}."))
 
 
-def yield_to_rivals(sightings: dict[int, Sighting]) -> dict[int, Sighting]:
-    """Let each object give up the pixels that others claim more strongly."""
-    settled = {}
-    for number, sighting in sightings.items():
-        matrix, own = to_frame(sighting.view), sighting.probability
-        rivals = [
-            other for other in sightings.values() if other is not sighting and _overlap(other.view, sighting.view)
-        ]
-        if rivals:
-            claimed = np.max([rival.placed.along(matrix, sighting.view.shape) for rival in rivals], axis=0)
-            odds, rival_odds = (share / (1.02 - share) for share in (own, claimed))
-            sighting = replace(sighting, probability=own * (1 + odds) / (1 + odds + rival_odds))
-        settled[number] = sighting
-    return settled
-
-
-def _overlap(first: View, second: View) -> bool:
-    return all(a.start < b.stop and b.start < a.stop for a, b in zip(first.window, second.window, strict=True))
+def _estimate(ends: Sequence[float] | np.ndarray, probability: np.ndarray) -> Estimate:
+    top, bottom, left, right = map(int, ends)
+    return Estimate(View((slice(top, bottom), slice(left, right)), probability.shape), probability)
 
 
 def part_of(state: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:

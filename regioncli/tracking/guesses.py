@@ -13,7 +13,6 @@ from regioncli.tracking.motion import Motion, Placed, to_frame, translation
 _TEMPLATE_SIZE = 20
 _SEARCH_REACH = 24
 _RIM = 6
-MOTION_PLANES = 11
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ def carried(last: Estimate, motion: Motion, view: View) -> Estimate:
 
 
 def motion_evidence(last: Estimate, motion: Motion, by_flow: Estimate, shift_xy: np.ndarray) -> list:
-    """`MOTION_PLANES` planes for the view of `by_flow`, which is `last` as the flow carries it.
+    """The `MOTION_CHANNELS` for the view of `by_flow`, which is `last` as the flow carries it.
 
     They are what the two other motions (the scenery's, the object's shift) would carry, how well each of the three
     explains a pixel, and the flow as a feature: its local densities, its edges, and its distance from the other two.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -20,6 +21,7 @@ _SAMPLES = 96
 """Kept of each class from a tracked frame; three times as many from a keyframe, and from the last frame."""
 _POSITION_WEIGHT = 0.9
 _LAST_POSITION_WEIGHT = 1.3
+_PIXELS_A_TOKEN = 40
 
 
 @dataclass(frozen=True)
@@ -57,19 +59,27 @@ def _color_and_position(look: Look) -> np.ndarray:
     return grid
 
 
-def _texture(look: Look) -> np.ndarray:
-    """A few fitted numbers for colour and texture, on every fourth pixel."""
-    vectors = networks.run("embedding", networks.stack(look.rgb.shape[:2], look.contrast(look.rgb)))
+def _texture(weights: networks.Weights, look: Look) -> np.ndarray:
+    """A few learnt numbers for colour and texture, on every fourth pixel."""
+    vectors = weights.run("embedding", {"channels": look.contrast(look.rgb)})[0]
     vectors = vectors / np.sqrt(np.square(vectors).sum(axis=0) + 1e-12)
     return np.ascontiguousarray(vectors.transpose(1, 2, 0))
 
 
-def descriptors(settings: FollowingSettings) -> list[Descriptor]:
+def _tokens(settings: FollowingSettings, look: Look) -> np.ndarray:
+    most = backbone.FEWEST_TOKENS if settings.fast else backbone.MOST_TOKENS
+    count = min(most, max(look.detail[..., 0].size / _PIXELS_A_TOKEN, backbone.FEWEST_TOKENS))
+    return backbone.embed(look.detail, backbone.grid_of(look.detail.shape, count), settings.model)
+
+
+def descriptors(settings: FollowingSettings, weights: networks.Weights) -> list[Descriptor]:
     """The kinds of evidence in use, the most telling last."""
-    chosen = [Descriptor(_color_and_position, floor=0.08, by_place=False), Descriptor(_texture, floor=0.05)]
+    chosen = [
+        Descriptor(_color_and_position, floor=0.08, by_place=False),
+        Descriptor(partial(_texture, weights), floor=0.05),
+    ]
     if settings.features == "deep":
-        tokens = backbone.FEWEST_TOKENS if settings.fast else backbone.MOST_TOKENS
-        chosen.append(Descriptor(lambda look: backbone.embed(look.detail, tokens, settings.model), floor=0.05))
+        chosen.append(Descriptor(partial(_tokens, settings), floor=0.05))
     return chosen
 
 

@@ -1,12 +1,13 @@
 """What moved between two frames. It is the same for every object, and is worked out ahead of the tracking."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
 from regioncli.geometry import Shape, View, resize, shape_of
+from regioncli.tracking.light import Light, in_like_light, measure_light
 
 LONGEST_SIDE = 32_766  # OpenCV warps nothing longer
 FLOW_PIXELS = 100_000
@@ -42,6 +43,7 @@ class Placed:
     values: np.ndarray
     from_frame: np.ndarray
     border: int = cv2.BORDER_REPLICATE
+    light: Light = field(default_factory=Light)
 
     @classmethod
     def of(cls, values: np.ndarray, view: View) -> "Placed":
@@ -51,19 +53,21 @@ class Placed:
         """The values where a 3 x 3 matrix sends each pixel of an array of `shape`."""
         flags, inward = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, self.from_frame @ matrix
         if inward[2, :2].any():
-            return cv2.warpPerspective(self.values, inward, shape[::-1], flags=flags, borderMode=self.border)
-        return cv2.warpAffine(self.values, inward[:2] / inward[2, 2], shape[::-1], flags=flags, borderMode=self.border)
+            warp = cv2.warpPerspective
+        else:
+            warp, inward = cv2.warpAffine, inward[:2] / inward[2, 2]
+        return self.light.applied(warp(self.values, inward, shape[::-1], flags=flags, borderMode=self.border))
 
     def at(self, places_xy: np.ndarray) -> np.ndarray:
         inward = cv2.transform(places_xy, self.from_frame[:2])
-        return cv2.remap(self.values, inward, None, cv2.INTER_LINEAR, borderMode=self.border)
+        return self.light.applied(cv2.remap(self.values, inward, None, cv2.INTER_LINEAR, borderMode=self.border))
 
 
 class Pyramid:
-    """A frame of 8-bit RGB at its own size and at each half of the last."""
+    """A frame of 8-bit RGB at its own size and at each half of the last. `near` shows it in another `light`."""
 
     def __init__(self, rgb: np.ndarray) -> None:
-        self.levels = [rgb]
+        self.levels, self.light = [rgb], Light()
         while min(self.levels[-1].shape[:2]) >= 64:
             height, width = self.levels[-1].shape[:2]
             self.levels.append(resize(self.levels[-1], (height // 2, width // 2)))
@@ -75,13 +79,14 @@ class Pyramid:
     def near(self, zoom: float) -> Placed:
         """The smallest level that still has about the detail of `zoom`."""
         level = self.levels[min(max(math.floor(0.3 - math.log2(zoom)), 0), len(self.levels) - 1)]
-        return Placed.of(level, whole_view(self.rgb.shape, level.shape))
+        return replace(Placed.of(level, whole_view(self.rgb.shape, level.shape)), light=self.light)
 
 
 @dataclass(frozen=True)
 class Motion:
     """`flow` gives for each place in the frame the (x, y) step back to where it was; `camera` does so for the scenery.
 
+    `light` is how the scene's light changed, and `previous` has been changed likewise.
     `unexplained` is the share of the frame's contrast that the flow leaves unmatched; `cut` says that it is too much.
     """
 
@@ -91,22 +96,27 @@ class Motion:
     camera: np.ndarray
     unexplained: float
     cut: bool
+    light: Light
 
     def steps_back(self, view: View) -> tuple[np.ndarray, np.ndarray]:
         """The frame's coordinates of a view's pixels, and the flow there, each (height, width, 2)."""
         return places_in_frame(view), self.flow.along(to_frame(view), view.shape)
 
 
-def measure_motion(previous_rgb: np.ndarray, rgb: np.ndarray, flow_pixels: int = FLOW_PIXELS) -> Motion:
+def measure_motion(
+    previous_rgb: np.ndarray, rgb: np.ndarray, flow_pixels: int = FLOW_PIXELS, smooth: bool = False
+) -> Motion:
+    """`smooth` asks for a flow that can carry a mask by itself, through textures that change."""
     previous, current = Pyramid(previous_rgb), Pyramid(rgb)
     zoom = min(1.0, 1.05 * math.sqrt(flow_pixels / (rgb.shape[0] * rgb.shape[1])))
     zoom = 0.5 if 0.5 < zoom < 0.56 else zoom  # a level of the pyramid is near enough, and is there already
     view = whole_view(rgb.shape, tuple(max(round(side * zoom), _LEAST_FLOW_SIDE) for side in rgb.shape[:2]))
-    before, now = (
-        cv2.cvtColor(resize(frame.near(zoom).values, view.shape), cv2.COLOR_RGB2GRAY) for frame in (previous, current)
-    )
-    flow = _dense_flow(now, before)
+    small = [resize(frame.near(zoom).values, view.shape) for frame in (previous, current)]
+    before, now = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in small)
+    flow = (_smooth_flow if smooth else _dense_flow)(*in_like_light(now, before))
     sources = _grid(view.shape) + flow
+    light = measure_light(small[0], small[1], sources)
+    before = cv2.cvtColor(light.applied(small[0]), cv2.COLOR_RGB2GRAY) if light else before
     matched = cv2.remap(before, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     smooth_now, smooth_matched = (cv2.blur(grey, (5, 5)) for grey in (now, matched))
     error = cv2.mean(cv2.absdiff(smooth_now, smooth_matched))[0]
@@ -114,7 +124,8 @@ def measure_motion(previous_rgb: np.ndarray, rgb: np.ndarray, flow_pixels: int =
     matrix = to_frame(view)
     camera = matrix @ _dominant_motion(sources) @ np.linalg.inv(matrix)
     steps = Placed.of(cv2.transform(flow, matrix[:2, :2]), view)
-    return Motion(previous, current, steps, camera, unexplained, error > _CUT_ERROR and unexplained > _CUT_SHARE)
+    previous.light = light
+    return Motion(previous, current, steps, camera, unexplained, error > _CUT_ERROR and unexplained > _CUT_SHARE, light)
 
 
 def _grid(shape: Shape) -> np.ndarray:
@@ -131,6 +142,10 @@ def _dense_flow(grey: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     solver.setGradientDescentIterations(6)
     solver.setVariationalRefinementIterations(0)
     return solver.calc(grey, earlier, None)
+
+
+def _smooth_flow(grey: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    return cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(grey, earlier, None)
 
 
 def _dominant_motion(sources: np.ndarray) -> np.ndarray:

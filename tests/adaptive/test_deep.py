@@ -6,14 +6,16 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
-from regioncli import refine, track_roi
+from regioncli import refine, refine_objects, track_roi
 from regioncli.density import backbone
 from regioncli.errors import UsageError
 from tests.adaptive.scenes import iou
+from tests.adaptive.test_no_harm import photo
 from tests.adaptive.test_refine import sample
 
 SAMPLES = Path(__file__).parents[2] / "sample_data"
@@ -65,7 +67,7 @@ def test_the_embedding_is_that_of_the_model_as_its_makers_run_it(monkeypatch):
     pixels = (torch.tensor(image) / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
     model = transformers.Dinov2Model.from_pretrained(backbone.check_available(None))
     expected = model(pixels.permute(2, 0, 1)[None]).last_hidden_state[0, 1:].detach()
-    found = torch.from_numpy(backbone.embed(image, 9 * 12, None)).flatten(0, 1)
+    found = torch.from_numpy(backbone.embed(image, (9, 12), None)).flatten(0, 1)
     assert torch.cosine_similarity(found, expected).min() > 0.999
 
 
@@ -78,10 +80,21 @@ def test_a_model_in_a_folder_refines_like_the_one_by_name():
 
 
 @needs_extra
+def test_the_tokens_are_used_and_find_an_object_from_its_box():
+    image, _, truth = photo("astronaut")
+    left, top, width, height = cv2.boundingRect(truth.astype(np.uint8))
+    default, deep = (
+        iou(truth, refine_objects(image, boxes=[(left, top, left + width, top + height)], features=features)[0].mask)
+        for features in ("default", "deep")
+    )
+    assert deep > max(default + 0.005, 0.9)
+
+
+@needs_extra
 def test_the_sample_clip_is_followed():
     frames, truths = (
         [np.asarray(Image.open(path)) for path in sorted((SAMPLES / "clip" / part).iterdir())[:10]]
         for part in ("frames", "truth")
     )
     last = list(track_roi(frames, truths[0], features="deep"))[-1]
-    assert min(iou(truths[-1] == number, last.mask == number) for number in (1, 2)) > 0.85
+    assert min(iou(truths[-1] == number, last.mask == number) for number in (1, 2)) > 0.975

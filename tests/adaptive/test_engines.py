@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from regioncli import geometry
 from regioncli.density.local import LocalDensity
 from regioncli.density.ratios import NeighborRatio
-from regioncli.refining.adaptive import expected_iou
+from regioncli.refining.confidence import expected_iou
 from regioncli.tracking.motion import measure_motion, whole_view
 
 seeded = settings(derandomize=True, max_examples=40, deadline=None)

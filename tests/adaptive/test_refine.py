@@ -44,9 +44,9 @@ def test_each_kind_of_rough_mask_lands_on_the_edge(rough):
 
 
 @pytest.mark.parametrize("name", ["horse", "leaf", "pebbles", "wreath"])
-def test_the_samples_lose_half_their_error_and_their_truth_is_left_alone(name):
+def test_the_samples_lose_three_quarters_of_their_error_and_their_truth_is_left_alone(name):
     image, rough, truth = sample(name)
-    assert 1 - iou(truth, refine(image, rough).mask) < 0.5 * (1 - iou(truth, rough))
+    assert 1 - iou(truth, refine(image, rough).mask) < 0.25 * (1 - iou(truth, rough))
     assert iou(truth, refine(image, truth).mask) > 0.99
 
 

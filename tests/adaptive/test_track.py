@@ -27,7 +27,7 @@ def test_the_sample_clip_is_followed_object_by_object():
     )
     results = list(track_roi(frames, truths[0]))
     for number in (1, 2):
-        assert np.mean([iou(t == number, r.mask == number) for t, r in zip(truths, results, strict=True)]) > 0.88
+        assert np.mean([iou(t == number, r.mask == number) for t, r in zip(truths, results, strict=True)]) > 0.98
 
 
 def test_a_small_fast_object_is_kept():
@@ -60,7 +60,7 @@ def test_a_cut_does_not_smear_the_mask():
     second = cv2.resize(second, truth.shape[::-1])
     results = list(track_roi([first, first, second, second, first, first], truth))
     assert [result.objects[0].lost for result in results] == [False, False, True, True, False, False]
-    assert iou(truth, results[-1].mask) > 0.88
+    assert iou(truth, results[-1].mask) > 0.95
 
 
 def test_a_look_alike_that_passes_by_is_left_alone():

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from regioncli.geometry import View, resize, widen
-from training.chance import as_jpeg, between, blur, color_change, composite, field, pick, with_noise
-from training.data import Labelled
-from training.scenes import cut_out, drawn_shape, surface
+from regioncli.learning.randomness import as_jpeg, between, blur, color_change, composite, field, pick, with_noise
+from training.data import Labelled, Photographs
+from training.scenes.drawn import drawn_shape, surface
+from training.scenes.photographed import cut_out
 
 Clip = Callable[[int], Labelled]
 """Renders the frame of a given number, and its truth."""
@@ -97,7 +98,7 @@ def _sprite(rng: Generator, source: Labelled, size: float, centre: np.ndarray, s
         alpha,
         centre,
         travel=Wander(rng, (2,), speed, between(rng, 25, 130)),
-        pose=Wander(rng, (3,), between(rng, 0.003, 0.045), between(rng, 0.1, 0.6)),
+        pose=Wander(rng, (3,), between(rng, 0.003, 0.06), between(rng, 0.1, 0.7)),
         bend=Wander(rng, (2, 7, 7), suppleness * between(rng, 0.1, 0.4), suppleness),
         shade=Wander(rng, (4,), between(rng, 0.003, 0.04), between(rng, 0.04, 0.3)),
         shadow=shadow,
@@ -115,7 +116,7 @@ def _with_shadow(rng: Generator, picture: np.ndarray, alpha: np.ndarray) -> tupl
     return picture, alpha, shadow * rng.uniform(0.3, 0.85)
 
 
-def _foliage(rng: Generator, photographs: list[Labelled]) -> Labelled:
+def _foliage(rng: Generator, photographs: Photographs) -> Labelled:
     """Something to pass in front: smoke too thin to hide anything, bars, or leaves with gaps."""
     shape = 200, 200
     if rng.random() < 0.2:
@@ -131,7 +132,7 @@ def _foliage(rng: Generator, photographs: list[Labelled]) -> Labelled:
     return surface(rng, photographs, shape), alpha.astype(np.float32)
 
 
-def _passers_by(rng: Generator, photographs: list[Labelled], like: int, size: float, shape: tuple) -> list[Layer]:
+def _passers_by(rng: Generator, photographs: Photographs, like: int, size: float, shape: tuple) -> list[Layer]:
     """Look-alikes (neighbours in the list are often of one kind), strangers and foliage."""
     layers = []
     for _ in range(pick(rng, {0: 2, 1: 4, 2: 3, 3: 1})):
@@ -147,12 +148,17 @@ def _passers_by(rng: Generator, photographs: list[Labelled], like: int, size: fl
     return layers
 
 
-def animated(rng: Generator, photographs: list[Labelled], smallest: float = 18) -> Clip:
-    """A photograph's own object under a moving camera, a cut-out crossing another photograph, or a drawn shape."""
-    index = int(rng.integers(len(photographs)))
-    kind = pick(rng, {"own": 35, "cut-out": 53, "drawn": 12})
+def animated(rng: Generator, photographs: Photographs, index: int | None = None) -> Clip:
+    """A photograph's own object under a moving camera, a cut-out crossing another photograph, or a drawn shape.
+
+    With `index`, it is the cut-out of that photograph.
+    """
+    kind = pick(rng, {"own": 38, "cut-out": 50, "drawn": 12}) if index is None else "cut-out"
+    index = int(rng.integers(len(photographs))) if index is None else index
     middle = np.array(SHAPE[::-1]) / 2
-    scenery, scenery_truth = photographs[index if kind == "own" else index - pick(rng, {1: 1, 2: 1, 400: 2})]
+    scenery, scenery_truth = photographs[
+        index if kind == "own" else index - pick(rng, {1: 1, 2: 1, int(rng.integers(9000)): 2})
+    ]
     if kind == "drawn":
         scenery = surface(rng, photographs, scenery_truth.shape)
     suppleness = between(rng, 1, 12) if kind == "own" else between(rng, 0.3, 3)
@@ -167,7 +173,7 @@ def animated(rng: Generator, photographs: list[Labelled], smallest: float = 18) 
         zoom=rng.uniform(0.6, 1) if kind == "own" else rng.uniform(1, 1.4),
     )
     camera = Wander(rng, (2,), between(rng, 0.1, 9), between(rng, 15, 70 if kind == "own" else 200))
-    size = between(rng, smallest, 120)
+    size = between(rng, 14, 120)
     layers = [(layer, False) for layer in _passers_by(rng, photographs, index, size, SHAPE)]
     if kind != "own":
         source = cut_out(*photographs[index])
@@ -191,10 +197,10 @@ def animated(rng: Generator, photographs: list[Labelled], smallest: float = 18) 
             layer.draw(time, shift * (not (follows and is_object)), frame, truth, is_object)
         return frame, truth
 
-    return _filmed(rng, render, noise=between(rng, 1, 14) if kind == "drawn" else 0)
+    return filmed(rng, render, noise=between(rng, 1, 14) if kind == "drawn" else 0)
 
 
-def replayed(rng: Generator, frames: list[Labelled], photographs: list[Labelled]) -> Clip:
+def replayed(rng: Generator, frames: Photographs, photographs: Photographs) -> Clip:
     """A real sequence from any frame, to and fro, faster, smaller, panned, zoomed, turned, and with passers-by."""
     start, pace = rng.integers(2 * len(frames)), pick(rng, {1: 6, 2: 3, 3: 1})
     height, width = frames[0][1].shape
@@ -219,17 +225,18 @@ def replayed(rng: Generator, frames: list[Labelled], photographs: list[Labelled]
             layer.draw(time, np.zeros(2), image, truth, False)
         return np.rot90(image, turns).copy(), np.rot90(truth, turns).copy()
 
-    return _filmed(rng, render, noise=0)
+    return filmed(rng, render, noise=0)
 
 
-def _filmed(rng: Generator, clip: Clip, noise: float) -> Clip:
+def filmed(rng: Generator, clip: Clip, noise: float) -> Clip:
     """One camera's colours, noise and compression over a whole clip."""
     change, quality = color_change(rng), int(rng.integers(40, 120))
+    flicker = between(rng, 0.02, 0.2) * (rng.random() < 0.1)
     noise = noise or (between(rng, 1, 6) if rng.random() < 0.15 else 0)
 
     def render(time: int) -> Labelled:
         image, truth = clip(time)
-        image = cv2.transform(image, change)
+        image = cv2.transform(image, change * np.exp(flicker * rng.standard_normal()))
         image = with_noise(rng, image, noise, np.allclose(change[0], change[1])) if noise else image
         return as_jpeg(image, quality) if quality < 92 else image, truth
 

@@ -1,8 +1,13 @@
 """Random numbers, fields and colour changes that the scene makers share."""
 
+from collections.abc import Mapping
+from typing import TypeVar
+
 import cv2
 import numpy as np
 from numpy.random import Generator
+
+Choice = TypeVar("Choice")
 
 
 def between(rng: Generator, low: float, high: float) -> float:
@@ -10,9 +15,9 @@ def between(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def pick(rng: Generator, shares: dict):
-    keys, weights = list(shares), np.array(list(shares.values()), float)
-    return keys[rng.choice(len(keys), p=weights / weights.sum())]
+def pick(rng: Generator, shares: Mapping[Choice, float]) -> Choice:
+    limits = np.cumsum(list(shares.values()))
+    return list(shares)[int(limits.searchsorted(rng.random() * limits[-1]))]
 
 
 def field(rng: Generator, shape: tuple[int, ...], wavelength: float) -> np.ndarray:

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from regioncli.geometry import bounds, resize, signed_distance, widen
-from training.chance import between, blur, field, pick
+from regioncli.geometry import bounds, outline_length, resize, signed_distance, widen
+from regioncli.learning.randomness import between, blur, field, pick
 
 
 def displaced(rng: Generator, mask: np.ndarray, amount: float, wavelength: float, shift: float = 0) -> np.ndarray:
@@ -57,12 +57,18 @@ def _offset(rng: Generator, distance: np.ndarray, size: float, margin: float) ->
     return distance + margin * (1 + unevenness * field(rng, distance.shape, size * between(rng, 0.2, 0.7))) > 0
 
 
+def _margin(rng: Generator, size: float, least: float, most: float) -> float:
+    """Mostly a share of the size. Around a small object, a few pixels are more often a convention than an error."""
+    floors = (1, 3.5) if rng.random() < 0.2 else (0.6, 1.2)
+    return between(rng, max(floors[0], least * size), max(floors[1], most * size))
+
+
 def _loose(rng: Generator, truth: np.ndarray, size: float) -> np.ndarray:
-    return _offset(rng, signed_distance(truth), size, between(rng, max(1, 0.015 * size), max(4, 0.085 * size)))
+    return _offset(rng, signed_distance(truth), size, _margin(rng, size, 0.015, 0.085))
 
 
 def _tight(rng: Generator, truth: np.ndarray, size: float) -> np.ndarray:
-    return _offset(rng, signed_distance(truth), size, -between(rng, max(1, 0.012 * size), max(3, 0.06 * size)))
+    return _offset(rng, signed_distance(truth), size, -_margin(rng, size, 0.012, 0.06))
 
 
 def _lasso(rng: Generator, truth: np.ndarray, size: float) -> np.ndarray:
@@ -95,10 +101,10 @@ KINDS = {
     "lasso": _lasso,
     "speckled": _speckled,
 }
-_HARD = dict(zip(KINDS.values(), (8, 12, 10, 4, 11, 11, 10, 10, 14, 2), strict=True))
+_SHARES = dict(zip(KINDS.values(), (12, 14, 11, 3, 12, 12, 10, 9, 9, 2), strict=True))
 
 
-def _wrong_parts(rng: Generator, image: np.ndarray, truth: np.ndarray, size: float) -> np.ndarray:
+def wrong_parts(rng: Generator, image: np.ndarray, truth: np.ndarray, size: float) -> np.ndarray:
     """Probabilities with whole parts missed or added along the image's own edges, as networks do."""
     belief, distance = truth.astype(np.float32), signed_distance(truth)
     for _ in range(rng.integers(0, 5)):
@@ -118,7 +124,7 @@ def _wrong_parts(rng: Generator, image: np.ndarray, truth: np.ndarray, size: flo
 
 
 def _network(rng: Generator, image: np.ndarray, truth: np.ndarray, size: float) -> np.ndarray:
-    belief = displaced(rng, _wrong_parts(rng, image, truth, size), size * between(rng, 0.002, 0.016), size / 7)
+    belief = displaced(rng, wrong_parts(rng, image, truth, size), size * between(rng, 0.002, 0.016), size / 7)
     softness = max(0.5, size * between(rng, 0.004, 0.04))
     belief = blur(belief, softness)
     if rng.random() < 0.5:  # the wider context that a network's deep layers add
@@ -128,28 +134,66 @@ def _network(rng: Generator, image: np.ndarray, truth: np.ndarray, size: float) 
     return 1 / (1 + np.exp(-logit * between(rng, 0.8, 3)))
 
 
-def roughened(rng: Generator, image: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Return uint8 probabilities that stand for a rough mask, and whether they are a bounding box."""
+def _blunder(rng: Generator, truth: np.ndarray, size: float) -> np.ndarray:
+    """A label error: an outline that was dragged off its object, or that leaves out one side of it."""
+    rough, angle = (_polygon if rng.random() < 0.7 else _exact)(rng, truth, size / 3), rng.uniform(0, 2 * np.pi)
+    if rng.random() < 0.55:
+        shift = size * between(rng, 0.1, 0.55) * np.array([[np.cos(angle)], [np.sin(angle)]])
+        return cv2.warpAffine(rough.view(np.uint8), np.hstack([np.eye(2), shift.round()]), truth.shape[::-1]) > 0
+    angle = np.pi / 2 * round(angle / (np.pi / 2)) if rng.random() < 0.6 else angle
+    rows, columns = np.ogrid[: truth.shape[0], : truth.shape[1]]
+    along = np.cos(angle) * columns + np.sin(angle) * rows
+    return rough & (along < np.quantile(along[truth], rng.uniform(0.4, 0.8)))
+
+
+def roughened(
+    rng: Generator, image: np.ndarray, truth: np.ndarray, parts: bool, box_share: float
+) -> tuple[np.ndarray, bool]:
+    """Return uint8 probabilities that stand for a rough mask, and whether they are a bounding box.
+
+    With `parts`, the image shows what belongs to the object, so whole parts may be wrong.
+    """
     size = float(np.sqrt(np.count_nonzero(truth)))
-    style = pick(rng, {"one": 64, "twice": 3, "patchy": 3, "network": 17, "parts": 3, "trimap": 2, "box": 8})
+    shares = {
+        "one": 64,
+        "twice": 2,
+        "patchy": 3,
+        "trimap": 1.5,
+        "network": 14 if parts else 5,
+        "parts": 2 * parts,
+        "blunder": 3.5 * parts,
+    }
+    style = "box" if rng.random() < box_share else pick(rng, shares)
     if style == "box":
         rough = np.zeros(truth.shape, bool)
-        slack = np.rint(rng.normal(0.01, 0.025, (2, 2)) * size * (rng.random() < 0.6)).astype(int)
+        slack = np.rint(rng.normal(0.01, 0.025, (2, 2)) * size * (rng.random() < 0.45)).astype(int)
         sides = zip(bounds(truth), slack, strict=True)
         rough[tuple(slice(max(side.start - before, 0), side.stop + after) for side, (before, after) in sides)] = True
     elif style == "network":
         rough = _network(rng, image, truth, size)
-        rough = rough > 0.5 if rng.random() < 0.3 else rough
+        rough = rough > 0.5 if rng.random() < 0.55 else rough
+    elif style == "blunder":
+        rough = _blunder(rng, truth, size)
     elif style == "trimap":
         rough = 0.498 * (truth | _loose(rng, truth, size)) + 0.502 * (truth & _tight(rng, truth, size))
         rough = np.where((rough > 0) & (rough < 1), 128 / 255, rough)
     else:
-        base = _wrong_parts(rng, image, truth, size) > 0.5 if style == "parts" else truth
-        rough = pick(rng, _HARD)(rng, base if base.any() else truth, size)
+        base = wrong_parts(rng, image, truth, size) > 0.5 if style == "parts" else truth
+        rough = pick(rng, _SHARES)(rng, base if base.any() else truth, size)
         if style == "twice" and rough.any():
-            rough = pick(rng, _HARD)(rng, rough, size)
+            rough = pick(rng, _SHARES)(rng, rough, size)
         elif style == "patchy":
-            rough = np.where(field(rng, truth.shape, size) > 0, rough, pick(rng, _HARD)(rng, truth, size))
-        if rng.random() < 0.06:
+            rough = np.where(field(rng, truth.shape, size) > 0, rough, pick(rng, _SHARES)(rng, truth, size))
+        if rng.random() < 0.04:
             rough = blur(rough.astype(np.float32), between(rng, 0.5, max(1, 0.03 * size)))
-    return np.rint(255 * rough).astype(np.uint8), style == "box"
+    return np.rint(np.float32(255) * rough).astype(np.uint8), style == "box"
+
+
+def rough_neighbors(rng: Generator, neighbors: np.ndarray, truth: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """The other regions beside the boolean `rough`, wrong by about as much, so that they do not give the truth away."""
+    error = np.count_nonzero(rough != truth) / (outline_length(truth) + 1)
+    if (neighbors | truth).all():
+        return ~rough
+    together = neighbors | truth & cv2.dilate(neighbors.view(np.uint8), None, iterations=1 + int(3 * error)).view(bool)
+    moved = displaced(rng, together if rng.random() < 0.6 else neighbors, error, between(rng, 8, 50)) > 0.5
+    return (signed_distance(moved) + error * rng.normal(0, 0.8) > 0) & ~rough

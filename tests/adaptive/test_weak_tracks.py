@@ -1,0 +1,116 @@
+"""Tracking where looks say little: changing light, touching cells, twins, ends and returns."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from regioncli import track_roi
+from regioncli.tracking.motion import measure_motion
+from tests.adaptive.scenes import disc, iou
+from tests.adaptive.test_no_harm import photo
+
+SHAPE = 150, 200
+
+
+def grain(seed, sigma, depth, shape=SHAPE):
+    noise = cv2.GaussianBlur(np.random.default_rng(seed).normal(0, 1, shape), (0, 0), sigma)
+    return depth * noise / noise.std()
+
+
+def filmed(image, seed, noise=2):
+    return (image + np.random.default_rng(seed).normal(0, noise, image.shape)).clip(0, 255).astype(np.uint8)
+
+
+def cells():
+    """Six that touch, of the ground's own grey, told by their grain and faint rims."""
+    centres = [(50 + 48 * (n % 3), 52 + 46 * (n // 3)) for n in range(6)]
+    rows, columns = np.indices(SHAPE)
+    distances = np.array([np.hypot(columns - x, rows - y) for x, y in centres])
+    ids = np.uint8((distances.argmin(axis=0) + 1) * (distances.min(axis=0) < 28))
+    rims = cv2.GaussianBlur(np.float32(cv2.morphologyEx(ids, cv2.MORPH_GRADIENT, np.ones((2, 2))) > 0), (0, 0), 1)
+    return 110 + grain(0, 1.5, 7) * (ids > 0) - 12 * rims, ids
+
+
+def mean_iou(truth, mask):
+    return np.mean([iou(truth == number, mask == number) for number in np.unique(truth)[1:]])
+
+
+@settings(derandomize=True, max_examples=15, deadline=None)
+@given(st.floats(0.55, 0.93), st.integers(-10, 15), st.integers(0, 6))
+def test_a_change_of_light_is_measured_under_motion(gain, offset, shift):
+    image = photo("coffee")[0][::2, ::2]
+    before, now = image[:, 10:280], (image[:, 10 + shift : 280 + shift] * gain + offset).clip(0, 255).astype(np.uint8)
+    motion = measure_motion(np.ascontiguousarray(before), now)
+    assert (
+        not motion.cut
+        and np.abs(motion.light.applied(np.ascontiguousarray(image)) - (image * gain + offset).clip(0)).mean() < 2.5
+    )
+
+
+def test_motion_alone_is_no_change_of_light():
+    image = photo("coffee")[0][::2, ::2]
+    assert not measure_motion(image[:, :270].copy(), image[:, 9:279].copy()).light
+
+
+@pytest.mark.parametrize(
+    "light",
+    [lambda image, t: image, lambda image, t: image - 20 * (t > 2), lambda image, t: image * (1 + 0.2 * (t % 2))],
+    ids=["steady", "a step", "flicker"],
+)
+def test_faint_touching_cells_keep_their_borders_in_any_light(light):
+    image, ids = cells()
+    frames = [filmed(light(np.roll(image, t, 1), t), t) for t in range(10)]
+    assert mean_iou(np.roll(ids, 9, 1), list(track_roi(frames, ids))[-1].mask) > 0.85
+
+
+def test_bleaching_changes_nothing():
+    ids = np.uint8(disc(SHAPE, 60, 70, 16) + 2 * disc(SHAPE, 130, 80, 13))
+    glow = cv2.GaussianBlur((ids > 0) * (170 + grain(1, 2, 20)), (0, 0), 1.2)
+    frames = [filmed(12 + np.roll(glow, t, 0) * 0.93**t, t, noise=1.5) for t in range(22)]
+    assert mean_iou(np.roll(ids, 21, 0), list(track_roi(frames, ids))[-1].mask) > 0.88
+
+
+@pytest.mark.parametrize("heading", [35, 90, 135, 180])
+def test_a_fly_keeps_its_course_through_its_twin_and_the_confidence_dips(heading):
+    def fly(degrees, time):
+        step = 4 * (time - 12) * np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+        return cv2.ellipse(np.zeros(SHAPE, np.uint8), ((100 + step[0], 75 + step[1]), (22, 11), degrees), 1, -1) > 0
+
+    frames = [
+        filmed(cv2.GaussianBlur(np.where(fly(0, t) | fly(heading, t), 50.0, 180), (0, 0), 0.7), t) for t in range(25)
+    ]
+    results = list(track_roi(frames, fly(0, 0)))
+    assert iou(fly(0, 24), results[-1].mask) > 0.8
+    confidences = [result.objects[0].confidence for result in results]
+    assert min(confidences[9:16]) < min(confidences[1:4]) - 0.05
+
+
+def test_a_region_that_fades_out_of_a_volume_ends_there():
+    other = disc(SHAPE, 160, 40, 14)
+    truths = [disc(SHAPE, 70, 80, 30 * np.sqrt(1 - (z / 9) ** 2)) if z < 9 else other & False for z in range(15)]
+    frames = [
+        filmed(90 + grain(z // 3, 3, 6) + cv2.GaussianBlur((truth | other) * 50.0, (0, 0), 1.5), z)
+        for z, truth in enumerate(truths)
+    ]
+    results = list(track_roi(frames, truths[0]))
+    assert iou(np.array(truths), np.array([result.mask for result in results])) > 0.8
+    assert all(result.objects[0].lost for result in results[11:])
+
+
+def test_after_a_cut_the_object_is_found_elsewhere_on_another_ground():
+    (cup, _, inside), size = photo("coffee"), (105, 70)
+    cup, inside = cv2.resize(cup, size, interpolation=cv2.INTER_AREA), cv2.resize(np.float32(inside), size) > 0.5
+
+    def shot(ground, left, top):
+        frame, truth = cv2.resize(ground, (300, 200), interpolation=cv2.INTER_AREA), np.zeros((200, 300), bool)
+        truth[top : top + 70, left : left + 105] = inside
+        frame[truth] = cup[inside]
+        return frame, truth
+
+    grounds = photo("rocket")[0], np.dstack([filmed(level + grain(3, 5, 30), 0) for level in (90, 150, 80)])
+    frames, truths = zip(
+        *(shot(grounds[t > 2], (20 if t < 3 else 170) + t, 20 if t < 3 else 110) for t in range(7)), strict=True
+    )
+    assert iou(truths[-1], list(track_roi(frames, truths[0]))[-1].mask) > 0.85

@@ -1,0 +1,1 @@
+"""Clips with their ground truth. Each renders any of its frames."""
