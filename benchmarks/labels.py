@@ -2,7 +2,7 @@
 
     python -m benchmarks.labels DATA [accuracy] [spots] [classes] [speed] [large] [--folds FOLDER]
 
-DATA holds labels/bsds and labels/voc. The shipped merge score was fitted on labels/bsds, so for honest figures give
+DATA holds labels/bsds and labels/voc. The shipped merge score was trained on labels/bsds, so for honest figures give
 --folds the folder that `training.merging --folds` wrote: each image is then merged by a score that never saw it.
 """
 

@@ -1,6 +1,6 @@
 """What a user would script instead. Nothing of the product is imported, so that start-up is theirs alone.
 
-    python -m benchmarks.peers grabcut|guided|box-grabcut|copy IMAGES MASKS OUT
+    python -m benchmarks.peers grabcut|guided|box-grabcut|sam-still|copy IMAGES MASKS OUT
     python -m benchmarks.peers flow-grabcut|sam FRAMES MASK OUT
 
 `copy` only reads the files and writes the mask: the floor under every method.
@@ -9,7 +9,7 @@
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -60,24 +60,69 @@ def flow_grabcut(frames: Iterator[np.ndarray], mask: np.ndarray) -> Iterator[np.
         yield mask
 
 
+_SAM, _SAM_SIDE = "facebook/sam2.1-hiera-tiny", 1024
+
+
+def _sam_pixels(image: np.ndarray):
+    import torch
+
+    pixels = (cv2.resize(image, (_SAM_SIDE, _SAM_SIDE))[..., ::-1] / 255 - (0.485, 0.456, 0.406)) / (
+        0.229,
+        0.224,
+        0.225,
+    )
+    return torch.from_numpy(pixels).float().permute(2, 0, 1)
+
+
+@cache
+def _sam_for_stills():
+    import torch
+    from transformers import Sam2Model
+
+    torch.set_num_threads(cv2.getNumThreads())
+    return Sam2Model.from_pretrained(_SAM)
+
+
+def sam_still(image: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """SAM 2.1 tiny as transformers runs it by default, prompted with the rough mask and its box."""
+    import torch
+
+    left, top, width, height = cv2.boundingRect(rough.view(np.uint8))
+    box = np.array([left, top, left + width, top + height]) * _SAM_SIDE / np.tile(rough.shape[::-1], 2)
+    prompt = torch.from_numpy(8 * cv2.resize(np.float32(rough), (256, 256), interpolation=cv2.INTER_AREA) - 4)
+    with torch.inference_mode():
+        found = _sam_for_stills()(
+            _sam_pixels(image)[None],
+            input_boxes=torch.from_numpy(box).float()[None, None],
+            input_masks=prompt[None, None],
+            multimask_output=False,
+        )
+    return cv2.resize(found.pred_masks[0, 0, 0].numpy(), rough.shape[::-1]) > 0
+
+
 def sam(frames: Iterator[np.ndarray], mask: np.ndarray) -> Iterator[np.ndarray]:
     """SAM 2.1 tiny as transformers runs it by default, prompted with the first mask."""
     import torch
     from transformers import Sam2VideoInferenceSession, Sam2VideoModel
 
-    model, side = Sam2VideoModel.from_pretrained("facebook/sam2.1-hiera-tiny"), (1024, 1024)
+    model, side = Sam2VideoModel.from_pretrained(_SAM), (_SAM_SIDE, _SAM_SIDE)
     session = Sam2VideoInferenceSession(video_height=mask.shape[0], video_width=mask.shape[1], dtype=torch.float32)
     prompt = torch.from_numpy(cv2.resize(np.float32(mask), side) > 0.5).float()
     session.add_mask_inputs(session.obj_id_to_idx(1), 0, prompt[None, None])
     session.obj_with_new_inputs = [1]
     for frame in frames:
-        pixels = (cv2.resize(frame, side)[..., ::-1] / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
         with torch.inference_mode():
-            logits = model(session, frame=torch.from_numpy(pixels).float().permute(2, 0, 1)).pred_masks
+            logits = model(session, frame=_sam_pixels(frame)).pred_masks
         yield cv2.resize(logits[0, 0].numpy(), mask.shape[::-1]) > 0
 
 
-STILLS = {"grabcut": grabcut, "box-grabcut": box_grabcut, "guided": guided, "copy": lambda image, rough: rough}
+STILLS = {
+    "grabcut": grabcut,
+    "box-grabcut": box_grabcut,
+    "guided": guided,
+    "sam-still": sam_still,
+    "copy": lambda image, rough: rough,
+}
 TRACKERS = {"flow-grabcut": flow_grabcut, "sam": sam}
 
 
