@@ -7,17 +7,18 @@ TORCH ?= torch==2.13.0
 .PHONY: demo test test-deep lint bench reproduce weights data
 
 demo: .venv/product
-	$(BIN)/regioncli refine sample_data/images sample_data/masks -o out/refined --truth sample_data/truth --overlay out/overlays
+	$(BIN)/regioncli refine sample_data/photos/images sample_data/photos/masks -o out/photos \
+		--truth sample_data/photos/truth --cutout out/cutouts --report out/review.html
 	$(BIN)/regioncli resegment-labels sample_data/images sample_data/labels -o out/labels
 	$(BIN)/regioncli track-roi sample_data/clip/frames sample_data/clip/first.png -o out/clip --overlay out/clip.mp4
-	@cat out/refined/report.csv
-	@echo "Look at out/overlays and out/clip.mp4."
+	@$(BIN)/regioncli evaluate out/photos sample_data/photos/truth
+	@echo "Open out/review.html, out/cutouts and out/clip.mp4."
 
 test: .venv/tools
 	$(BIN)/pytest --numprocesses auto
 
 test-deep: .venv/deep
-	$(BIN)/pytest tests/adaptive/test_deep.py
+	$(BIN)/pytest --numprocesses auto tests/adaptive/test_deep.py tests/adaptive/test_networks.py tests/learning
 
 lint: .venv/tools
 	$(BIN)/ruff check .
@@ -26,6 +27,7 @@ lint: .venv/tools
 	$(BIN)/lint-imports
 
 bench: data .venv/tools
+	$(BIN)/python -m benchmarks.accuracy "$(DATA)"
 	$(BIN)/python -m benchmarks.refine "$(DATA)"
 	$(BIN)/python -m benchmarks.track "$(DATA)"
 
