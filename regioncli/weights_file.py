@@ -14,7 +14,7 @@ from regioncli.networks import SHIPPED, Weights
 FORMAT = 1
 """It also stands for the networks' input channels and the trunk, which the models of a file were trained on."""
 _KIND, _MANIFEST = "regioncli weights", "manifest.json"
-_REPLACEABLE = ("outline", "edge")
+_REPLACEABLE = ("outline", "edge", "quality")
 _LARGEST = 64 << 20
 
 

@@ -48,7 +48,7 @@ def learn(
     channel_axis, mask_kind
         As in `refine`.
     effort : float
-        Times as many training steps. At 1 it takes two to three minutes on two cores.
+        Times as many training steps. At 1 it takes under three minutes on two cores.
     seed : int
         Chooses the held-back examples and the generated masks.
     progress : callable, optional

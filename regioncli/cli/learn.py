@@ -43,7 +43,7 @@ def learn(
     """Teach the refiner your own outlines, from five or more corrected examples.
 
     TRUTH holds the corrected regions of IMAGES, in any format that refine reads. A quarter of the examples are held
-    back, to say what to expect. It takes two to three minutes on two cores, and needs the extra `learn`.
+    back, to say what to expect. It takes under three minutes on two cores, and needs the extra `learn`.
 
     \b
     Example:

@@ -113,6 +113,15 @@ def _left_in_float(graph: onnx.GraphProto) -> list[str]:
     return kept
 
 
+def warier(quality: bytes, log_odds: float) -> bytes:
+    """The quality network, with so many log-odds more for each risk of harm."""
+    proto = onnx.load_from_string(quality)
+    bias = [tensor for tensor in proto.graph.initializer if tensor.name.endswith(".bias")][-1]
+    ious, risks = np.split(onnx.numpy_helper.to_array(bias), 2)
+    bias.CopyFrom(onnx.numpy_helper.from_array(np.concatenate([ious, risks + np.float32(log_odds)]), bias.name))
+    return proto.SerializeToString()
+
+
 def restored(name: str, model: bytes) -> UNet:
     """The network `name` with an exported model's weights. Channels that the model lacks start with no say."""
     network = UNet(ARCHITECTURES[name])

@@ -13,14 +13,15 @@ from regioncli.errors import InputError
 from regioncli.geometry import painted
 from regioncli.learning import samples
 from regioncli.learning.examples import Example, scenes_of
-from regioncli.learning.export import float_model, quantized, restored
+from regioncli.learning.export import float_model, quantized, restored, warier
 from regioncli.learning.randomness import between
 from regioncli.learning.samples import Sample
 from regioncli.learning.scenes import Scene
 from regioncli.learning.trainer import Trainer, batches
+from regioncli.learning.unet import UNet
 from regioncli.metrics import iou
 from regioncli.networks import SHIPPED, Weights
-from regioncli.refining.adaptive import Refiner
+from regioncli.refining.adaptive import Care, Refiner
 from regioncli.refining.confidence import HARM
 from regioncli.refining.outline import Prompt
 from regioncli.results import Patch
@@ -34,7 +35,13 @@ _TRIALS = 72
 """Rough masks on which the weights are scored."""
 _LEAST_GAIN = 0.02
 """The share of the default's error that the new weights must remove."""
-_CALIBRATION_SAMPLES = 48
+_HARM_ALLOWED = 0.05
+"""The share of masks that the new weights may make worse, unless the default's is higher."""
+_BLENDS = 1.0, 0.75, 0.5
+"""How far to go from the default weights to the trained ones. After few examples those are too sure of themselves."""
+_WARINESS = 14
+"""Over the number of examples: the log-odds by which harm is likelier on images unlike any of them."""
+_CALIBRATION_SAMPLES = 32
 
 
 @dataclass(frozen=True)
@@ -51,9 +58,22 @@ class _Stage:
 
 
 _STAGES = (
-    _Stage("outline", samples=1200, steps=560, batch=8, rate=5e-4, floor=0.004, seconds=95),
-    _Stage("edge", samples=2400, steps=400, batch=24, rate=5e-4, floor=0.02, seconds=40),
+    _Stage("outline", samples=1600, steps=700, batch=8, rate=5e-4, floor=0.004, seconds=95),
+    _Stage("edge", samples=2400, steps=400, batch=24, rate=5e-4, floor=0.02, seconds=30),
 )
+
+
+@dataclass(frozen=True)
+class _Trained:
+    name: str
+    network: UNet
+    examples: Sequence[Sample]
+
+    def model(self, blend: float) -> bytes:
+        blended = restored(self.name, SHIPPED.model(self.name))
+        for weight, trained in zip(blended.parameters(), self.network.parameters(), strict=True):
+            weight.data.lerp_(trained.data.cpu(), blend)
+        return quantized(float_model(blended), map(samples.unpack, self.examples))
 
 
 @dataclass(frozen=True)
@@ -62,6 +82,10 @@ class Score:
 
     iou: float
     made_worse: float = 0.0
+
+    @property
+    def worth(self) -> float:
+        return self.iou - Care.cost_of_harm * self.made_worse
 
 
 @dataclass(frozen=True)
@@ -90,33 +114,36 @@ def finetune(
         )
     held_back = min(int(_HELD_BACK_SHARE * len(by_example) + 0.75), _MOST_HELD_BACK)
     trials = _trials(rng, list(chain(*by_example[:held_back])), max(round(_TRIALS * min(effort, 1)), 8))
-    scenes, weights = list(chain(*by_example[held_back:])), SHIPPED
-    for stage in _STAGES:
-        share = 0.94 * stage.seconds / sum(each.seconds for each in _STAGES)
-        stage = replace(
-            stage,
-            samples=round(stage.samples * effort),
-            steps=round(stage.steps * effort),
-            seconds=stage.seconds * max(effort, 1),
-        )
-        model = _train(rng, stage, scenes, weights, lambda done, share=share: advance(share * done))  # type: ignore[misc]
-        weights = Weights(weights.replaced | {stage.network: model})
+    networks = _train_all(rng, list(chain(*by_example[held_back:])), effort, lambda done: advance(0.85 * done))
     before = np.array([iou(scene.truth > 0.5, prompt.rough > 127) for scene, prompt in trials])
-    default, learnt = (_score(trials, before, each) for each in (SHIPPED, weights))
-    advance(0.06)
-    helped = (
-        1 - learnt.iou < (1 - _LEAST_GAIN) * (1 - default.iou)
-        and learnt.made_worse <= max(default.made_worse, 0.05) + 0.03
-    )
-    return Lesson(
-        weights if helped else Weights(),
-        helped,
-        Score(float(before.mean())),
-        default,
-        learnt,
-        len(by_example),
-        held_back,
-    )
+    default, candidates = _score(trials, before, SHIPPED), []
+    quality = warier(SHIPPED.model("quality"), _WARINESS / max(len(by_example) - held_back, 7))
+    for blend in _BLENDS:
+        weights = Weights({"quality": quality} | {each.name: each.model(blend) for each in networks})
+        candidates.append((_score(trials, before, weights), weights))
+        advance(0.15 / len(_BLENDS))
+    learnt, weights = max(candidates, key=lambda each: (_helps(each[0], default), each[0].worth))
+    helped, given = _helps(learnt, default), Score(float(before.mean()))
+    return Lesson(weights if helped else Weights(), helped, given, default, learnt, len(by_example), held_back)
+
+
+def _helps(learnt: Score, default: Score) -> bool:
+    is_better = 1 - learnt.iou < (1 - _LEAST_GAIN) * (1 - default.iou)
+    return is_better and learnt.made_worse <= max(default.made_worse, _HARM_ALLOWED) + 0.03
+
+
+def _train_all(
+    rng: Generator, scenes: Sequence[Scene], effort: float, advance: Callable[[float], object]
+) -> list[_Trained]:
+    """Each network in turn, on what the one before it finds."""
+    networks: list[_Trained] = []
+    for stage in _STAGES:
+        share = stage.seconds / sum(each.seconds for each in _STAGES)
+        counts = {"samples": round(stage.samples * effort), "steps": round(stage.steps * effort)}
+        stage = replace(stage, **counts, seconds=stage.seconds * max(effort, 1))  # type: ignore[arg-type]
+        weights = Weights({each.name: each.model(_BLENDS[1]) for each in networks})
+        networks.append(_train(rng, stage, scenes, weights, lambda done, share=share: advance(share * done)))  # type: ignore[misc]
+    return networks
 
 
 def _trials(rng: Generator, scenes: Sequence[Scene], count: int) -> list[tuple[Scene, Prompt]]:
@@ -168,7 +195,7 @@ def _samples(network: str, scenes: Sequence[Scene], weights: Weights, count: int
 
 def _train(
     rng: Generator, stage: _Stage, scenes: Sequence[Scene], weights: Weights, advance: Callable[[float], object]
-) -> bytes:
+) -> _Trained:
     deadline, pool, parts = time.monotonic() + stage.seconds, list[Sample](), 10
     for part in range(parts):
         if part < 3 or deadline - time.monotonic() > 0.65 * stage.seconds:
@@ -187,5 +214,4 @@ def _train(
         advance(0.8 * (trainer.step - step) / trainer.steps)
         if trainer.step == trainer.steps:
             break
-    examples = pool[:: max(len(pool) // _CALIBRATION_SAMPLES, 1)]
-    return quantized(float_model(network), map(samples.unpack, examples))
+    return _Trained(stage.network, network, pool[:: max(len(pool) // _CALIBRATION_SAMPLES, 1)])
