@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import cv2
@@ -185,7 +186,8 @@ def drawn_polygons(folder: Path, options: dict) -> list[Outcome]:
         refined = [_whole(each.probability, shape) for each in refine_patches(_rgb(path), patches, **options)]
         scores += map(iou, masks, refined)
         new_specks += sum(max(_specks(new) - _specks(old), 0) for old, new in zip(masks, refined, strict=True))
-        new_overlaps += np.count_nonzero((np.sum(refined, axis=0) > 1) & (np.sum(masks, axis=0) < 2))
+        apart = [pair for pair in combinations(range(len(masks)), 2) if not (masks[pair[0]] & masks[pair[1]]).any()]
+        new_overlaps += sum((refined[first] & refined[second]).any() for first, second in apart)
         boxes = [Patch.at(patch.window, np.ones_like(patch.values)) for patch in patches]
         results = refine_patches(_rgb(path), boxes, boxes=[True] * len(boxes), **options)
         for mask, result in zip(masks, results, strict=True):
@@ -194,7 +196,7 @@ def drawn_polygons(folder: Path, options: dict) -> list[Outcome]:
     print(
         f"\n{len(scores)} polygons: IoU with the given {np.mean(scores):.3f}, "
         f"{np.mean(np.less(scores, 0.6)):.1%} under 0.6, "
-        f"{new_specks} new pieces under 10 pixels, {new_overlaps} pixels newly shared\n"
+        f"{new_specks} new pieces under 10 pixels, {new_overlaps} pairs that newly overlap\n"
     )
     return from_boxes
 

@@ -54,3 +54,11 @@ def limited_threads(count: int, variables: Sequence[str] = _ALL_THREADS) -> Iter
         for name in variables:
             del os.environ[name]
         os.environ.update(before)
+
+
+def reuse_freed_memory() -> None:
+    """For the command line's own processes. Once glibc has freed so large a block, it keeps smaller ones for reuse.
+
+    Otherwise each large array is mapped and faulted in afresh.
+    """
+    bytes(30 << 20)

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from regioncli.files.quiet import silence_decoders
-from regioncli.jobs.cores import limited_threads
+from regioncli.jobs.cores import limited_threads, reuse_freed_memory
 from regioncli.jobs.items import Item, Outcome, Outcomes, Task, attempt, died
 
 _LONG_BATCH = 1500
@@ -20,6 +20,7 @@ _LONG_BATCH = 1500
 def run_locally(task: Task, items: Iterable[Item], count: int, jobs: int) -> Outcomes:
     """Yield each of `count` items with its outcome as it finishes. Items are drawn only as workers come free."""
     if count <= 1:
+        reuse_freed_memory()
         yield from ((item, attempt(task, item)) for item in items)
         return
     # Forking saves starting Python again. It is unsafe once the numeric libraries have started threads, and in a long
@@ -81,6 +82,7 @@ class _Worker:
 def _serve(task: Task, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     silence_decoders()
+    reuse_freed_memory()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     with suppress(EOFError, OSError):
         while True:

@@ -39,14 +39,11 @@ def mean_intensities(image: np.ndarray, ids: np.ndarray, scale: Calibration) -> 
     names = [f"mean_intensity_{band + 1}" for band in range(count)] if count > 1 else ["mean_intensity"]
     rows = {}
     for number, window in bounds_of_ids(ids).items():
-        values = image[window][(ids[window] == number) & (True if gaps is None else ~gaps[window])]
-        known = np.isfinite(values)
-        sums, counts = values.sum(axis=0, dtype=np.float64, where=known), known.sum(axis=0)
-        rows[number] = {
-            name: _rounded(total / pixels * scale.gain + scale.offset)
-            for name, total, pixels in zip(names, sums, counts, strict=True)
-            if pixels
-        }
+        inside, rows[number] = (ids[window] == number) & (True if gaps is None else ~gaps[window]), {}
+        for name, band in zip(names, np.moveaxis(image[window], 2, 0), strict=True):
+            values = band[inside]
+            if (values := values[np.isfinite(values)]).size:
+                rows[number][name] = _rounded(values.mean(dtype=np.float64) * scale.gain + scale.offset)
     return rows
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import call
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from regioncli.refining.edges import to_bytes
 from regioncli.refining.outline import ColorEvidence
 from regioncli.refining.scales import MULTIPLE
 from regioncli.settings.track import FollowingSettings
+from regioncli.threads import map_in_threads
 from regioncli.tracking import guesses
 from regioncli.tracking.camouflage import camouflage, keep_shape, still_camouflaged
 from regioncli.tracking.doubt import Doubt, evidence_for
@@ -147,20 +149,29 @@ class Follower:
     def _weigh(self, motion: Motion, start: Estimate, shift_xy: np.ndarray | None) -> Sighting:
         """Fuse all the evidence in the view of `start`. With no shift, that came from a search."""
         view, look = start.view, self._look(motion.current.rgb, start)
-        planes = ColorEvidence(look.rgb, start.probability).planes(None, view.zoom)
-        of_one_frame = planes.copy()
-        if shift_xy is None:
-            planes += [*[0.0] * len(MOTION_CHANNELS), 2.0]
-        else:
-            planes += [*guesses.motion_evidence(self.last, motion, start, shift_xy), 0.0]
-        grids = [memory.descriptor.describe(look) for memory in self.memories]
-        for memory, grid in zip(self.memories, grids, strict=True):
-            planes += [memory.evidence(grid, view.shape), memory.evidence_by_place(grid, view, shift_xy, self.size)]
-        inputs = {"channels": networks.stack(view.shape, *planes), **trunk_features(look.rgb, self.weights)}
+
+        def seen() -> tuple:
+            moving = [0.0] * len(MOTION_CHANNELS)
+            if shift_xy is not None:
+                moving = guesses.motion_evidence(self.last, motion, start, shift_xy)
+            colors = ColorEvidence(look.rgb, start.probability).planes(None, view.zoom)
+            return colors, moving, trunk_features(look.rgb, self.weights)
+
+        def remembered() -> tuple:
+            grids, planes = [memory.descriptor.describe(look) for memory in self.memories], []
+            for memory, grid in zip(self.memories, grids, strict=True):
+                planes += [memory.evidence(grid, view.shape), memory.evidence_by_place(grid, view, shift_xy, self.size)]
+            return grids, planes
+
+        (colors, moving, features), (grids, recalled) = map_in_threads(call, [seen, remembered])
+        inputs = {
+            "channels": networks.stack(view.shape, *colors, *moving, 2.0 * (shift_xy is None), *recalled),
+            **features,
+        }
         log_odds = self.fuse(view, inputs)
         strength = self.camouflage and self.camouflage * still_camouflaged(inputs["channels"], start.probability)
         if strength and shift_xy is not None and start.size:
-            still = self.refine_still(inputs | {"channels": networks.stack(view.shape, *of_one_frame, 0.0, 0.0)})
+            still = self.refine_still(inputs | {"channels": networks.stack(view.shape, *colors, 0.0, 0.0)})
             log_odds = keep_shape(log_odds, still, start, self.doubt.first_size, strength)
         return Sighting(view, networks.sigmoid(log_odds), grids, inputs["channels"])
 
