@@ -59,7 +59,7 @@ def _follow(options: dict, path: Path) -> tuple[list, list[tuple[float, float]]]
     else:
         frames, truths = tifffile.imread(path), list(np.uint8(tifffile.imread(truth) > 0))
         first = int(np.argmax(np.sum(truths, axis=(1, 2))))
-    results = list(track_roi(frames, truths[first], reference=first, **options))
+    results = list(track_roi(frames, truths[first], reference=first, slices=not path.is_dir(), **options))
     masks, scores = [result.mask for result in results], []
     is_cells = path.parents[1].name == "cells"
     for number in np.unique(truths[first])[1:] if path.is_dir() else ():

@@ -115,7 +115,7 @@ def sightings(corpus: Corpus, weights: networks.Weights, rng: Generator) -> list
     """For each frame of one clip, the figures that the confidence rests on, and the true IoU."""
     rows = []
     for follower, sighting, truth in _track(corpus, FollowingSettings(weights=weights), rng, Follower):
-        if sighting and sighting.size:
+        if sighting and not follower.missed:
             found, part = np.zeros_like(truth), truth[sighting.view.window]
             found[sighting.view.window] = resize(sighting.probability, part.shape) > 0.5
             rows.append((follower.figures, iou(truth, found)))

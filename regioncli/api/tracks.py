@@ -21,6 +21,7 @@ def track_roi(
     reference: int | ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
     mask_kind: str = "auto",
+    slices: bool = False,
     method: str = "adaptive",
     **options: Any,
 ) -> Iterator[TrackedFrame]:
@@ -39,6 +40,8 @@ def track_roi(
         The axis of channels in each frame, as in `refine`.
     mask_kind : {"auto", "ids", "probabilities", "trimap"}
         What the mask holds.
+    slices : bool
+        The frames are the slices of a volume, in which an object is of one piece and does not come back.
     method : {"adaptive", "knn-kl-g", "knn-kl", "parzen"}
         The trained tracker, or an active contour of Boltz, Debreuve and Barlaud (see docs/papers.md).
     **options
@@ -67,7 +70,8 @@ def track_roi(
     images: Iterable[np.ndarray] = (as_image(frame, channel_axis) for frame in frames)
     if isinstance(frames, Sequence) or hasattr(frames, "shape"):
         images = _Images(frames, channel_axis)
-    return _reworded(tracking.track_roi(images, masks, method=method, reference=start, mask_kind=mask_kind, **options))
+    options |= {"method": method, "reference": start, "mask_kind": mask_kind, "slices": slices}
+    return _reworded(tracking.track_roi(images, masks, **options))
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ HARM = 0.01
 """A loss of more IoU than this makes a mask worse."""
 UNKNOWN = 0.5
 """The confidence in a mask too small to look at."""
+_USUAL_ERROR = 0.12
+"""Of a rough mask. Where it is more, as with thin regions, gains come easily, and harm must count for more too."""
 
 _SHARES = np.linspace(0, 1, 256)
 _LOG_ODDS = np.log((np.arange(256) + 0.5) / (255.5 - np.arange(256)))
@@ -49,6 +51,7 @@ def judge(proposal: Proposal, weights: Weights, cost_of_harm: float) -> Verdict:
     """Choose the caution that promises most, harm counted. A box is never an answer, and cannot be harmed."""
     inputs = {"figures": figures(proposal)[:, None, None]}
     ious, risks = sigmoid(weights.run("quality", inputs)[0].reshape(2, -1))
+    cost_of_harm *= max((1 - ious[-1]) / _USUAL_ERROR, 1)
     chosen = int(np.argmax(ious[:-2] if proposal.prompt.is_box else ious - cost_of_harm * np.append(risks[:-1], 0)))
     return Verdict(CAUTIONS[chosen], float(ious[chosen]), float(ious[-1]))
 

@@ -52,10 +52,10 @@ class AdaptiveTracker:
         for follower in self.followers.values():
             follower.relight(motion)
         found = map_in_threads(lambda follower: follower.sight(motion), self.followers.values())
-        sightings = zip(self.followers, found, strict=True)
-        seen = yield_to_rivals({number: sighting for number, sighting in sightings if sighting})
+        sightings = dict(zip(self.followers, found, strict=True))
+        seen = yield_to_rivals({number: each for number, each in sightings.items() if each and not each.is_distractor})
         for number, follower in self.followers.items():
-            follower.accept(seen.get(number), motion)
+            follower.accept(seen.get(number, sightings[number]), motion)
         seen = {number: sighting for number, sighting in seen.items() if sighting.size}
         figures = {number: self.followers[number].figures for number in seen}
         return partial(self._result, sorted(self.followers), seen, figures, motion.current.rgb)

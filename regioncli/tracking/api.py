@@ -24,6 +24,7 @@ def track_roi(
     method: str = "adaptive",
     reference: int | np.ndarray | None = None,
     mask_kind: str = "auto",
+    slices: bool = False,
     **options: Any,
 ) -> Iterator[TrackedFrame]:
     """Yield a result for each frame, in order, the reference's too.
@@ -32,8 +33,8 @@ def track_roi(
     `mask` is boolean, ids (0 is background) or probabilities, told apart as in `refine` unless `mask_kind` says. It
     belongs to `reference`: the index of a frame (by default the first), or an image from elsewhere. A mapping from
     frame indices to masks gives keyframes, each kept exactly. Frames before a keyframe are tracked backward too;
-    unless `frames` is a sequence, they wait in a temporary file. `options` are the fields of
-    `regioncli.settings.track.METHODS[method]`.
+    unless `frames` is a sequence, they wait in a temporary file. `slices` says that they are those of a volume.
+    `options` are the fields of `regioncli.settings.track.METHODS[method]`.
     """
     settings = choose(METHODS, method, options)
     index, elsewhere = (reference or 0, None) if isinstance(reference, int | np.integer | None) else (0, reference)
@@ -45,7 +46,7 @@ def track_roi(
     masks = {index if elsewhere is None else -1: _regions(given[index], mask_kind) for index in sorted(given)}
     if not any(regions.any() for regions in masks.values()):
         raise InputError("the reference mask is empty; mark the region to follow")
-    return _track(frames, masks, elsewhere, settings)
+    return _track(frames, masks, elsewhere, settings, slices)
 
 
 def _regions(mask: np.ndarray, kind: str) -> np.ndarray:
@@ -57,7 +58,11 @@ def _regions(mask: np.ndarray, kind: str) -> np.ndarray:
 
 
 def _track(
-    frames: Iterable[np.ndarray], masks: dict[int, np.ndarray], elsewhere: np.ndarray | None, settings: Any
+    frames: Iterable[np.ndarray],
+    masks: dict[int, np.ndarray],
+    elsewhere: np.ndarray | None,
+    settings: Any,
+    slices: bool,
 ) -> Iterator[TrackedFrame]:
     # Copies, because a camera or a decoder may fill one buffer again and again.
     stream: Iterator[Frame] = enumerate(map(np.array, frames))
@@ -68,7 +73,7 @@ def _track(
             if (frame := next(stream, None)) is None:
                 raise InputError(f"the frames end before frame {max(index, 0)}, counting from 0, where the mask is")
             clip_tracker = clip_tracker or ClipTracker(frame[1], settings)
-            key = clip_tracker.keyframe(index, frame[1] if elsewhere is None else elsewhere, mask)
+            key = clip_tracker.keyframe(index, frame[1] if elsewhere is None else elsewhere, mask, slices)
             forward, backward = (
                 _in_levels(clip_tracker, zip(run, map(image_at, run), strict=True)) for run in (gap, gap[::-1])
             )

@@ -25,7 +25,7 @@ from regioncli.tracking.guesses import Estimate, centre_of, window_around
 from regioncli.tracking.memory import Look, Memory, descriptors
 from regioncli.tracking.momentum import Momentum
 from regioncli.tracking.motion import Motion, to_frame
-from regioncli.tracking.search import likeliest_place
+from regioncli.tracking.search import likeliest_place, was_there
 from regioncli.weights_file import load_weights
 
 _USUAL_SCALE, _FAST_SCALE = (88, 1.5), (62, 1.1)
@@ -39,6 +39,7 @@ _REMEMBER_EVERY = 3
 _CERTAIN_ENOUGH = 0.6
 _SETTLED = 0.75
 """A result that agrees less with what the flow carried is the start of a second pass."""
+_NOWHERE = np.full(2, np.inf)
 _OWN_LOOKS = [TRACKER_CHANNELS.index(name) for name in ("ratio_whole", "texture_keyframe_ratio")]
 
 
@@ -49,6 +50,7 @@ class Sighting(Estimate):
     grids: Sequence[np.ndarray]
     channels: np.ndarray
     momentum: Momentum | None = None
+    is_distractor: bool = False
 
     @cached_property
     def certainty(self) -> float:
@@ -70,6 +72,7 @@ class Follower:
 
     def correct(self, rgb: np.ndarray, mask: np.ndarray) -> None:
         """Go on from an exact boolean mask, and remember it for good."""
+        self.distractor_xy = _NOWHERE
         if not mask.any():
             self.missed = 1
             return
@@ -104,12 +107,22 @@ class Follower:
                 return followed
         searched = self._search(motion)
         found = self._weigh(motion, searched, None) if searched else None
-        return found if found and found.certainty > _CERTAIN_ENOUGH else None
+        if not found or found.certainty <= _CERTAIN_ENOUGH:
+            return None
+        return replace(found, is_distractor=not motion.cut and self._is_another(found, motion))
+
+    def _is_another(self, found: Sighting, motion: Motion) -> bool:
+        """A look-alike that was already there while the object was still elsewhere is not the object."""
+        if self.missed:
+            return bool(np.hypot(*found.centre_xy - self.distractor_xy) < max(found.size, self.size))
+        return np.hypot(*found.centre_xy - self.last.centre_xy) > 1.5 * self.size and was_there(found, motion)
 
     def accept(self, sighting: Sighting | None, motion: Motion) -> None:
         """Move on to the new frame."""
         self.time += 1
-        if sighting is None or not sighting.size:
+        if sighting or motion.cut:
+            self.distractor_xy = sighting.centre_xy if sighting and sighting.is_distractor else _NOWHERE
+        if sighting is None or sighting.is_distractor or not sighting.size:
             self.missed += 1
             return
         evidence = evidence_for(sighting.probability, sighting.channels)
@@ -199,6 +212,7 @@ class Follower:
         state = {
             "counts": np.array([self.time, self.missed, rows.start, rows.stop, columns.start, columns.stop]),
             "course": np.array([self.size, *self.velocity_xy]),
+            "distractor": self.distractor_xy,
             "doubt": self.doubt.as_array(),
             "probability": self.last.probability,
             "contrast": np.hstack([self.contrast.matrix, self.contrast.offset]),
@@ -215,7 +229,8 @@ class Follower:
         self.size, self.velocity_xy = float(state["course"][0]), state["course"][1:]
         self.last = _estimate(window, state["probability"])
         self.momentum = Momentum(self.last)
-        if "doubt" in state:  # release 0.1.0 kept neither
+        if "doubt" in state:  # release 0.1.0 kept none of these
+            self.distractor_xy = state["distractor"]
             self.doubt, numbers = Doubt.from_array(state["doubt"]), state["momentum"]
             self.momentum = Momentum.from_numbers(_estimate(numbers[:4], state["clear"]), numbers[4:])
         self.contrast = Contrast(state["contrast"][:, :3].copy(), state["contrast"][:, 3:].copy())

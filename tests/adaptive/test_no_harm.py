@@ -8,7 +8,11 @@ import pytest
 from PIL import Image
 
 from regioncli import refine, refine_objects
+from regioncli.refining.adaptive import Refiner
+from regioncli.results import Patch
+from regioncli.settings.adaptive import AdaptiveSettings
 from tests.adaptive.scenes import BLUE, GREEN, GREY, RED, disc, grown, iou, painted
+from tests.adaptive.test_refine import sample
 
 PHOTOS = Path(__file__).parents[2] / "sample_data/photos"
 SHAPE = 160, 200
@@ -122,3 +126,22 @@ def test_an_object_within_another_stays_within_it():
     outer, inner = disc(SHAPE, 100, 80, 60), disc(SHAPE, 100, 80, 15)
     found = refine_objects(painted((outer, RED), (inner, (230, 90, 60))), [np.roll(outer, 3, 0), np.roll(inner, 2, 1)])
     assert iou(inner, found[1].mask) > 0.9 and found[0].mask[inner].all()
+
+
+def test_a_box_is_not_taken_for_the_shape_of_its_object():
+    image, _, truth = photo("astronaut")
+    left, top, width, height = cv2.boundingRect(truth.astype(np.uint8))
+    assert iou(truth, refine_objects(image, boxes=[(left, top, left + width, top + height)])[0].mask) > 0.92
+
+
+def test_a_mask_far_off_its_object_takes_several_passes_to_it():
+    image, _, truth = sample("horse")
+    assert iou(truth, refine(image, np.roll(truth, int(0.2 * truth.sum() ** 0.5), 1)).mask) > 0.975
+
+
+def test_the_network_is_shown_the_neighbours():
+    image, _, truth = photo("coffee")
+    own = cv2.GaussianBlur(np.uint8(truth & ~disc(truth.shape, 150, 280, 60)) * 255, (0, 0), 4)
+    other, refiner = np.uint8(truth & (own < 128)) * 255, Refiner(image, AdaptiveSettings())
+    alone, beside = (refiner.propose(Patch(0, 0, own), each, False) for each in (None, other.__getitem__))
+    assert np.count_nonzero(beside.probability != alone.probability) > 1000

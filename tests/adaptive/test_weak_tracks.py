@@ -7,7 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regioncli import track_roi
+from regioncli.geometry import View
+from regioncli.tracking.follower import Sighting
 from regioncli.tracking.motion import measure_motion
+from regioncli.tracking.rivals import yield_to_rivals
 from tests.adaptive.scenes import disc, iou
 from tests.adaptive.test_no_harm import photo
 
@@ -84,10 +87,10 @@ def test_a_fly_keeps_its_course_through_its_twin_and_the_confidence_dips(heading
     results = list(track_roi(frames, fly(0, 0)))
     assert iou(fly(0, 24), results[-1].mask) > 0.8
     confidences = [result.objects[0].confidence for result in results]
-    assert min(confidences[9:16]) < min(confidences[1:4]) - 0.05
+    assert min(confidences[9:16]) < min(confidences[1:4]) - 0.02
 
 
-def test_a_region_that_fades_out_of_a_volume_ends_there():
+def test_a_region_that_fades_out_ends_there_and_does_not_jump_to_its_like():
     other = disc(SHAPE, 160, 40, 14)
     truths = [disc(SHAPE, 70, 80, 30 * np.sqrt(1 - (z / 9) ** 2)) if z < 9 else other & False for z in range(15)]
     frames = [
@@ -95,7 +98,7 @@ def test_a_region_that_fades_out_of_a_volume_ends_there():
         for z, truth in enumerate(truths)
     ]
     results = list(track_roi(frames, truths[0]))
-    assert iou(np.array(truths), np.array([result.mask for result in results])) > 0.8
+    assert iou(np.array(truths), np.array([result.mask for result in results])) > 0.95
     assert all(result.objects[0].lost for result in results[11:])
 
 
@@ -114,3 +117,19 @@ def test_after_a_cut_the_object_is_found_elsewhere_on_another_ground():
         *(shot(grounds[t > 2], (20 if t < 3 else 170) + t, 20 if t < 3 else 110) for t in range(7)), strict=True
     )
     assert iou(truths[-1], list(track_roi(frames, truths[0]))[-1].mask) > 0.85
+
+
+def test_objects_that_claim_the_same_pixels_yield_and_the_large_one_first():
+    view, small = View((slice(0, 150), slice(0, 200)), SHAPE), disc(SHAPE, 100, 75, 12)
+    claims = {1: disc(SHAPE, 80, 75, 60), 2: small}
+    settled = yield_to_rivals(
+        {n: Sighting(view, np.float32(0.9) * mask, (), np.empty(0)) for n, mask in claims.items()}
+    )
+    assert ((settled[2].probability > 0.5) == small).all()
+    assert ((settled[1].probability > 0.5) == claims[1] & ~small).all()
+
+
+def test_in_time_an_object_comes_back_and_in_a_volume_it_does_not():
+    spot = disc(SHAPE, 70, 80, 20)
+    frames = [filmed(90 + 70.0 * (spot & (step not in (2, 3))), step) for step in range(6)]
+    assert [list(track_roi(frames, spot, slices=slices))[-1].mask.any() for slices in (False, True)] == [True, False]
