@@ -12,11 +12,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 from PIL import Image
 from pycocotools import mask as coco_masks
 from scipy import ndimage
@@ -29,6 +30,7 @@ from regioncli.metrics import confusion, iou, iou_by_class
 from regioncli.networks import Weights
 from regioncli.refining.api import refine, refine_patches
 from regioncli.refining.confidence import HARM
+from regioncli.refining.volumes import refine_volume
 from regioncli.results import Patch, RefinedObject, Refinement
 from regioncli.threads import map_in_threads
 
@@ -243,13 +245,27 @@ def label_map(folder: Path, void: int | None, has_background: bool, rough: Path 
     )
 
 
+def volumes(folder: Path, options: dict) -> None:
+    """3-D IoU, by the mean over the ids, of volumes that were roughened plane by plane."""
+    rng, scores = np.random.default_rng(0), []
+    for path, kind in product(sorted((folder / "images").iterdir()), USUAL):
+        image, truth = tifffile.imread(path), tifffile.imread(folder / "truth" / path.name)
+        image = np.moveaxis(image, 1, 3) if image.ndim == 4 and image.shape[1] <= 4 else image
+        rough = np.stack([_roughened_ids(rng, plane, kind) for plane in truth])
+        alone = [refine(*plane, mask_kind="ids", **options).mask for plane in zip(image, rough, strict=True)]
+        together = [each.mask for each in refine_volume(zip(image, rough, strict=True), **options)]
+        by_id = (iou_by_class(confusion(truth, np.array(ids))) for ids in (rough, alone, together))
+        scores.append([np.mean([value for key, value in each.items() if key]) for each in by_id])
+    print_row(folder.name, *(f"{score:.4f}" for score in np.mean(scores, axis=0)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--rough", type=Path)
     parser.add_argument("--deep", action="store_true")
     parser.add_argument("--weights", type=Path, help="a folder of networks to use in place of the shipped ones")
-    parser.add_argument("--only", nargs="+", help="the names of sets")
+    parser.add_argument("--only", nargs="+", help="the names of sets; volumes are scored only if named")
     parser.add_argument("--pictures", type=Path, help="a folder for pictures of each set's worst cases")
     given = parser.parse_args()
     options = {"features": "deep" if given.deep else "default"}
@@ -275,6 +291,10 @@ def main() -> None:
     for name, void, has_background in (("camvid", 11, False), ("voc", 255, True), ("neurons", None, True)):
         if name in (given.only or [name]):
             label_map(given.data / "labels" / name, void, has_background, given.rough, options)
+    if "volumes" in (given.only or []):
+        print_header("Volumes", "3-D IoU before", "Each plane alone", "As a volume")
+        for name in ("mri", "nuclei"):
+            volumes(given.data / "volumes" / name, options)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,8 @@ class AdaptiveTracker:
             follower.relight(motion)
         found = map_in_threads(lambda follower: follower.sight(motion), self.followers.values())
         sightings = dict(zip(self.followers, found, strict=True))
-        seen = yield_to_rivals({number: each for number, each in sightings.items() if each and not each.is_distractor})
+        seen = {number: each for number, each in sightings.items() if each and not each.is_distractor}
+        seen = yield_to_rivals(seen, {number: self.followers[number].size for number in seen})
         for number, follower in self.followers.items():
             follower.accept(seen.get(number, sightings[number]), motion)
         seen = {number: sighting for number, sighting in seen.items() if sighting.size}

@@ -122,9 +122,8 @@ def test_after_a_cut_the_object_is_found_elsewhere_on_another_ground():
 def test_objects_that_claim_the_same_pixels_yield_and_the_large_one_first():
     view, small = View((slice(0, 150), slice(0, 200)), SHAPE), disc(SHAPE, 100, 75, 12)
     claims = {1: disc(SHAPE, 80, 75, 60), 2: small}
-    settled = yield_to_rivals(
-        {n: Sighting(view, np.float32(0.9) * mask, (), np.empty(0)) for n, mask in claims.items()}
-    )
+    sightings = {number: Sighting(view, np.float32(0.9) * mask, (), np.empty(0)) for number, mask in claims.items()}
+    settled = yield_to_rivals(sightings, {1: 106, 2: 21})
     assert ((settled[2].probability > 0.5) == small).all()
     assert ((settled[1].probability > 0.5) == claims[1] & ~small).all()
 
