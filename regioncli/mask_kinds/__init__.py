@@ -15,6 +15,7 @@ _FAINTEST_SHADES = 32  # a map that stays below this is taken for class numbers
 _FEWEST_BLOCKS = 12
 _SMALLEST_BLOCK = 4
 _MOST = 0.7
+_RIDGE_SHARE = 0.1
 _MANY = 32  # more values than class maps usually have
 _MOST_LAYERS = 12  # thin classes that are numbered in their order look just like a ramp
 _OVERSHOOT = 0.25  # bicubic enlargement pushes probabilities a little outside 0 to 1
@@ -105,11 +106,12 @@ def _guess_kind(values: np.ndarray, levels: np.ndarray) -> str:
     if len(levels) <= 2 or low < 0 or top > 65535 or (numbered and (255 < top < 32768 or top < _MOST_LAYERS)):
         return "ids"
     solids = blended_solids(values)
-    if solids is not None and (top < _FAINTEST_SHADES or _has_classes(values, solids)):
+    has_classes = solids is not None and _has_classes(values, solids) and not _are_ridges(values, levels, solids)
+    if solids is not None and (top < _FAINTEST_SHADES or has_classes):
         raise ambiguous(f"it has solid areas of {', '.join(map(str, solids[:8]))} with blended edges between them")
     if top < _FAINTEST_SHADES:
         return "ids"
-    if (steps := blended_steps(values, levels)) is not None:
+    if (steps := blended_steps(values, levels)) is not None and not _are_ridges(values, levels, steps):
         raise ambiguous(f"it has solid areas of {', '.join(map(str, steps))} with blended edges between them")
     heights = (levels - low) / (top - low)
     if np.all(np.abs(heights - 0.5) > 0.3) and _is_speckled(values, levels, heights):
@@ -149,6 +151,12 @@ def _has_classes(values: np.ndarray, solids: np.ndarray) -> bool:
     beside = [max(counts[value + 3 + step] for step in (-3, -2, 2, 3)) for value in solids.tolist()]
     spikes = solids[counts[solids.astype(np.intp) + 3] > 4 * np.array(beside)]
     return bool(np.sum(np.diff(spikes) > 4) >= 2)
+
+
+def _are_ridges(values: np.ndarray, levels: np.ndarray, solids: np.ndarray) -> bool:
+    """Blurring makes a small grey plateau of a thin part, among wide ramps. A class outweighs its blends."""
+    middling = values[(values > levels[0]) & (values < levels[-1])]
+    return bool(len(levels) > _MANY and np.isin(middling, solids).mean() < _RIDGE_SHARE)
 
 
 def _is_coarse_and_soft(values: np.ndarray, levels: np.ndarray, middling: np.ndarray, counted: bool) -> bool:

@@ -4,6 +4,7 @@ import stat
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -240,3 +241,11 @@ def test_evenly_spaced_classes_shrunk_by_area_are_refused(step):
     assert interpret(classes.astype(np.uint8)).kind == "ids"
     with pytest.raises(InputError, match="--mask-kind"):
         interpret(cv2.resize(classes.astype(np.uint8), (48, 32), interpolation=cv2.INTER_AREA))
+
+
+@pytest.mark.parametrize("blur", [9, 20, 31])
+@pytest.mark.parametrize("name", ["horse", "leaf", "pebbles", "wreath"])
+def test_a_blurred_mask_is_probabilities_though_its_thin_parts_become_plateaus(name, blur):
+    mask = Image.open(Path(__file__).parents[2] / f"sample_data/masks/{name}.png").convert("L")
+    soft = cv2.blur(np.asarray(mask.resize((800, 600), Image.Resampling.NEAREST)), (blur, blur))
+    assert interpret(soft).kind == "probabilities"
