@@ -21,7 +21,7 @@ from regioncli.learning.trainer import Trainer, batches
 from regioncli.learning.unet import UNet
 from regioncli.metrics import iou
 from regioncli.networks import SHIPPED, Weights
-from regioncli.refining.adaptive import Care, Refiner
+from regioncli.refining.adaptive import Refiner
 from regioncli.refining.confidence import HARM
 from regioncli.refining.outline import Prompt
 from regioncli.results import Patch
@@ -37,10 +37,12 @@ _LEAST_GAIN = 0.02
 """The share of the default's error that the new weights must remove."""
 _HARM_ALLOWED = 0.05
 """The share of masks that the new weights may make worse, unless the default's is higher."""
-_BLENDS = 1.0, 0.75, 0.5
+_BLENDS = 0.5, 1.0
 """How far to go from the default weights to the trained ones. After few examples those are too sure of themselves."""
 _WARINESS = 14
 """Over the number of examples: the log-odds by which harm is likelier on images unlike any of them."""
+_GAIN_FOR_BLEND, _GAIN_FOR_DARING = 0.25, 0.04
+"""The shares of the error that it takes to go all the way, and to do without the wariness."""
 _CALIBRATION_SAMPLES = 32
 
 
@@ -83,10 +85,6 @@ class Score:
     iou: float
     made_worse: float = 0.0
 
-    @property
-    def worth(self) -> float:
-        return self.iou - Care.cost_of_harm * self.made_worse
-
 
 @dataclass(frozen=True)
 class Lesson:
@@ -117,14 +115,21 @@ def finetune(
     networks = _train_all(rng, list(chain(*by_example[held_back:])), effort, lambda done: advance(0.85 * done))
     before = np.array([iou(scene.truth > 0.5, prompt.rough > 127) for scene, prompt in trials])
     default, candidates = _score(trials, before, SHIPPED), []
-    quality = warier(SHIPPED.model("quality"), _WARINESS / max(len(by_example) - held_back, 7))
+    wary = {"quality": warier(SHIPPED.model("quality"), _WARINESS / max(len(by_example) - held_back, 7))}
     for blend in _BLENDS:
-        weights = Weights({"quality": quality} | {each.name: each.model(blend) for each in networks})
-        candidates.append((_score(trials, before, weights), weights))
+        models = {each.name: each.model(blend) for each in networks}
+        both = [(_score(trials, before, each), each) for each in (Weights(models | wary), Weights(models))]
+        candidates.append(_chosen(both, default, _GAIN_FOR_DARING))
         advance(0.15 / len(_BLENDS))
-    learnt, weights = max(candidates, key=lambda each: (_helps(each[0], default), each[0].worth))
+    learnt, weights = _chosen(candidates, default, _GAIN_FOR_BLEND)
     helped, given = _helps(learnt, default), Score(float(before.mean()))
     return Lesson(weights if helped else Weights(), helped, given, default, learnt, len(by_example), held_back)
+
+
+def _chosen(pair: Sequence[tuple[Score, Weights]], default: Score, least_gain: float) -> tuple[Score, Weights]:
+    """The cautious first, unless the bold second is clearly better: a few held-back images show little of its harm."""
+    (cautious, _), (bold, _) = pair
+    return pair[_helps(bold, default) and 1 - bold.iou < (1 - least_gain) * (1 - cautious.iou)]
 
 
 def _helps(learnt: Score, default: Score) -> bool:
@@ -141,7 +146,7 @@ def _train_all(
         share = stage.seconds / sum(each.seconds for each in _STAGES)
         counts = {"samples": round(stage.samples * effort), "steps": round(stage.steps * effort)}
         stage = replace(stage, **counts, seconds=stage.seconds * max(effort, 1))  # type: ignore[arg-type]
-        weights = Weights({each.name: each.model(_BLENDS[1]) for each in networks})
+        weights = Weights({each.name: each.model(_BLENDS[0]) for each in networks})
         networks.append(_train(rng, stage, scenes, weights, lambda done, share=share: advance(share * done)))  # type: ignore[misc]
     return networks
 
