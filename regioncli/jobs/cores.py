@@ -9,7 +9,7 @@ from pathlib import Path
 ALGEBRA_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _ALL_THREADS = (*ALGEBRA_THREADS, "OPENCV_FOR_THREADS_NUM")
 # resegment-labels takes 55 on superpixels, but only a worker can tell those from a noisy class map.
-_BYTES_PER_PIXEL = {"refine": 20, "resegment-labels": 120, "track-roi": 50, "evaluate": 50}
+_BYTES_PER_PIXEL = {"refine": 30, "resegment-labels": 120, "track-roi": 50, "evaluate": 50}
 _SMALL_FILE = 1 << 20
 
 

@@ -153,4 +153,4 @@ def test_large_images_get_fewer_workers(tmp_path, monkeypatch):
     assert cores.affordable_jobs(64, [str(path) for path in tmp_path.iterdir()], "track-roi") == 3
     assert cores.affordable_jobs(64, [str(tmp_path / "small.npy")], "refine") == 64
     large = [str(path) for path in tmp_path.iterdir()]
-    assert [cores.affordable_jobs(64, large, each) for each in ("refine", "resegment-labels")] == [8, 1]
+    assert [cores.affordable_jobs(64, large, each) for each in ("refine", "resegment-labels")] == [5, 1]
