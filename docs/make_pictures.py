@@ -47,7 +47,7 @@ def time_lapse() -> list[np.ndarray]:
     for time in range(31):
         first = np.hypot((columns - 48 - 0.4 * time) / 1.2, rows - 66) < 15 + 0.4 * time
         second = np.hypot(columns - 122, (rows - 120 + 0.8 * time) / 1.3) < 17
-        glow = cv2.GaussianBlur(150.0 * first + (170 - 3.5 * time) * second, (0, 0), 1.5)
+        glow = cv2.GaussianBlur(150.0 * first + (170 - 1.5 * time) * second, (0, 0), 1.5)
         frames.append(np.uint8(rng.poisson(glow + 15).clip(0, 255)))
         truths.append(np.uint8(first + 2 * second))
     results, panels = list(regioncli.track_roi(frames, truths[0])), []

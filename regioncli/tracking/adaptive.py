@@ -53,10 +53,11 @@ class AdaptiveTracker:
             follower.relight(motion)
         found = map_in_threads(lambda follower: follower.sight(motion), self.followers.values())
         sightings = dict(zip(self.followers, found, strict=True))
+        distractors = {number: each for number, each in sightings.items() if each and each.is_distractor}
         seen = {number: each for number, each in sightings.items() if each and not each.is_distractor}
         seen = yield_to_rivals(seen, {number: self.followers[number].size for number in seen})
         for number, follower in self.followers.items():
-            follower.accept(seen.get(number, sightings[number]), motion)
+            follower.accept(seen.get(number, distractors.get(number)), motion)
         seen = {number: sighting for number, sighting in seen.items() if sighting.size}
         figures = {number: self.followers[number].figures for number in seen}
         return partial(self._result, sorted(self.followers), seen, figures, motion.current.rgb)

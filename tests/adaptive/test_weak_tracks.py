@@ -132,3 +132,9 @@ def test_in_time_an_object_comes_back_and_in_a_volume_it_does_not():
     spot = disc(SHAPE, 70, 80, 20)
     frames = [filmed(90 + 70.0 * (spot & (step not in (2, 3))), step) for step in range(6)]
     assert [list(track_roi(frames, spot, slices=slices))[-1].mask.any() for slices in (False, True)] == [True, False]
+
+
+def test_an_object_that_fades_away_does_not_take_another_that_is_followed():
+    first, second = disc(SHAPE, 55, 70, 20), disc(SHAPE, 135, 90, 18)
+    frames = [filmed(15 + 150.0 * first + max(170.0 - 17 * step, 0) * second, step) for step in range(14)]
+    assert min(iou(first, each.mask == 1) for each in track_roi(frames, np.uint8(first + 2 * second))) > 0.95
