@@ -37,7 +37,7 @@ def mean_intensities(image: np.ndarray, ids: np.ndarray, scale: Calibration) -> 
     image, gaps = as_bands(image), no_data(image)
     count = image.shape[2]
     names = [f"mean_intensity_{band + 1}" for band in range(count)] if count > 1 else ["mean_intensity"]
-    rows = {}
+    rows: dict[int, Row] = {}
     for number, window in bounds_of_ids(ids).items():
         inside, rows[number] = (ids[window] == number) & (True if gaps is None else ~gaps[window]), {}
         for name, band in zip(names, np.moveaxis(image[window], 2, 0), strict=True):
