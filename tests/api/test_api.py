@@ -123,7 +123,7 @@ def test_two_classes_are_refined_as_the_second_ones_probability():
     logit = logits_of(ROUGH[0], SHAPE)
     chance = 1 / (1 + np.exp(-logit))
     expected = regioncli.refine(IMAGE, chance).mask
-    for scores in (logit, [1 - chance, chance], [7 - logit / 2, 7 + logit / 2]):
+    for scores in (logit, [1 - chance, chance], [7 - logit, np.full_like(logit, 7)]):
         assert np.array_equal(regioncli.refine(IMAGE, scores).mask, expected)
 
 
